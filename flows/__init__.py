@@ -1,0 +1,1 @@
+"""Prefect flows. They only put tasks in order; the decisions are made in the core."""

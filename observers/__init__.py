@@ -1,0 +1,1 @@
+"""From a finished trace to failure records."""

@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import CORPUS
+from yaoki.project import Project
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
+)
+settings.load_profile("seeded")
+
+FOREIGN = ("GEMINI_", "GOOGLE_", "ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_", "PREFECT_", "XDG_")
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path_factory, monkeypatch):
+    """No test sees the machine's keys, logins, Prefect settings or run state."""
+    home = tmp_path_factory.mktemp("home")
+    for name in [name for name in os.environ if name.startswith(FOREIGN)]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("YAOKI_HOME", str(home / "yaoki"))
+    monkeypatch.setenv("PREFECT_HOME", str(home / "prefect"))
+    monkeypatch.setenv("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+    monkeypatch.setenv("DO_NOT_TRACK", "1")
+    return home
+
+
+@pytest.fixture
+def project(tmp_path) -> Project:
+    (tmp_path / "project").mkdir()
+    return Project.at(tmp_path / "project")
+
+
+@pytest.fixture
+def corpus() -> Path:
+    if not CORPUS.is_dir():
+        pytest.skip("the corpus of public agent runs is not here; set YAOKI_CORPUS to its folder")
+    return CORPUS

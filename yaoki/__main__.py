@@ -1,0 +1,5 @@
+import sys
+
+from yaoki.cli.main import main
+
+sys.exit(main())

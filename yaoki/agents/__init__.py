@@ -1,0 +1,1 @@
+"""The agents that yaoki can run, and the processes they run in."""

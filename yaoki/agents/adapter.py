@@ -1,0 +1,78 @@
+"""What yaoki needs to know about one kind of agent."""
+
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from yaoki.errors import InputError
+from yaoki.settings import Job
+from yaoki.traces.events import Event
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One process to start, in the job's workspace."""
+
+    argv: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    """Added to the job's environment."""
+    stdin: Path | None = None
+    """A file to read from. Standard input is never left open."""
+
+
+class Adapter(ABC):
+    """One session of an agent. It may span several processes; a new session gets a new adapter.
+
+    The session calls one method at a time, stamps `t` on the events, and redacts them.
+    """
+
+    name: ClassVar[str]
+    session_id: str | None = None
+    context_window: int | None = None
+    """The model's window, where the adapter knows it before the first reply."""
+    own_depth: int = 1
+    """How many levels of the process tree are the agent itself. Deeper processes are its tools."""
+
+    def __init__(self, job: Job, env: Mapping[str, str], state_dir: Path) -> None:
+        self.job = job
+        self.env = env
+        self.state_dir = state_dir
+
+    @classmethod
+    @abstractmethod
+    def check_ready(cls, job: Job, env: Mapping[str, str]) -> None:
+        """Raise InputError, saying what to do, if the program or its key is missing."""
+
+    @abstractmethod
+    def start(self, prompt: str) -> Launch:
+        """How to start the session."""
+
+    @abstractmethod
+    def resume(self, message: str) -> Launch | None:
+        """How to carry on in a new process once the last has ended. None if the session is lost."""
+
+    @abstractmethod
+    def read_line(self, line: str) -> Iterable[Event]:
+        """The events in one line of the program's standard output."""
+
+    def poll(self) -> Iterable[Event]:
+        """New events from anywhere but standard output. Also called once after the process ends."""
+        return ()
+
+    def offer_nudge(self, message: str) -> bool:
+        """Leave a nudge for the living process. False if it has to be stopped and resumed."""
+        return False
+
+    def nudge_taken(self) -> bool:
+        return False
+
+
+def find_program(program: str, job: Job, env: Mapping[str, str], *, mend: str) -> str:
+    """The program's absolute path. One with a slash in its name is sought from the workspace."""
+    located = str(job.workspace / Path(program).expanduser()) if "/" in program else program
+    if path := shutil.which(located, path=env.get("PATH")):
+        return path
+    raise InputError(f"The program `{program}` was not found, or is not executable. {mend}")

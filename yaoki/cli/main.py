@@ -1,0 +1,80 @@
+"""The entry point. A command's module is imported only when it is called."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from yaoki.cli.output import show_log, warn
+from yaoki.errors import InputError
+
+# name: (module, summary). The command is the function of that name in the module.
+COMMANDS = {
+    "Running": {
+        "run": ("run", "Run a job, or a prompt, under the watchdog."),
+        "drill": ("drill", "Show that recovery works on this machine, with a scripted model."),
+        "demo": ("demo", "Run one job twice with no key: a recovery, then a lesson."),
+        "replay": ("replay", "Run the watchdog over recorded traces."),
+    },
+    "The morning after": {
+        "status": ("status", "Show live runs and the last result of every job."),
+        "show": ("show", "Show one run, or follow its log."),
+        "cancel": ("cancel", "Stop a live run and all of its processes."),
+        "resume": ("run", "Carry on a failed run from its snapshot."),
+        "digest": ("digest", "Sum up the night in one message."),
+    },
+    "Memory": {
+        "recall": ("recall", "Show the lessons for a task, or the records of an error."),
+        "observe": ("observe", "Draw failure records from recorded traces."),
+        "add": ("records", "Add a record by hand."),
+        "lessons": ("records", "List the records, or show one with its evidence."),
+        "correct": ("records", "Replace a record's fix or tags."),
+        "pin": ("records", "Keep a lesson at the top."),
+        "forget": ("records", "Drop a lesson for good, or purge a leaked secret."),
+        "review": ("review", "Accept or reject ledger changes that appeared during a run."),
+        "collapse": ("collapse", "Move old and repeated records to the archive."),
+        "report": ("report", "Show whether failures come back, and which tiers work."),
+    },
+    "Setting up": {
+        "init": ("init", "Write yaoki.toml, prefect.yaml and an empty ledger."),
+        "up": ("up", "Start the Prefect server and a worker, and deploy the schedules."),
+        "doctor": ("doctor", "Check keys, programs, schedules and alerts."),
+        "service": ("service", "Print a systemd or launchd unit that keeps `yaoki up` running."),
+    },
+}
+
+
+def build_app() -> App:
+    app = App(
+        name="yaoki",
+        help="Run AI agents unattended, recover them when they stop, and remember what worked.",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for position, (heading, commands) in enumerate(COMMANDS.items()):
+        group = Group(heading, sort_key=position)
+        for order, (name, (module, summary)) in enumerate(commands.items()):
+            target = f"yaoki.cli.{module}:{name}"
+            app.command(target, name=name, help=summary, group=group, sort_key=order)
+    return app
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. It returns its exit status, or None for 0; bad input gives 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    show_log()
+    try:
+        return int(build_app()(argv, exit_on_error=False, print_error=False) or 0)
+    except (InputError, CycloptsError) as error:
+        warn(f"yaoki: {error}")
+        return 2
+    except BrokenPipeError:
+        sys.stdout = io.StringIO()  # or Python complains again when it flushes at exit
+        return 1
+    except OSError as error:
+        warn(f"yaoki: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130

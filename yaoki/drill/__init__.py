@@ -1,0 +1,1 @@
+"""Recovery drills: the real agents and the real flow against a scripted model."""

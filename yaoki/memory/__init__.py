@@ -1,0 +1,1 @@
+"""The ledger of failures and their proven fixes."""

@@ -1,0 +1,68 @@
+"""A project: the folder with the ledger and yaoki.toml, and its place in the state folder."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from yaoki.errors import InputError
+
+if TYPE_CHECKING:
+    from yaoki.settings import Settings
+
+
+def yaoki_home() -> Path:
+    if home := os.environ.get("YAOKI_HOME"):
+        return Path(home).expanduser().resolve()
+    import platformdirs
+
+    return platformdirs.user_state_path("yaoki")
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    home: Path
+
+    @classmethod
+    def at(cls, folder: str | Path) -> Self:
+        root = Path(folder).expanduser().resolve()
+        if not root.is_dir():
+            raise InputError(f"{root} is not a folder. Give the project's folder with --project.")
+        return cls(root, yaoki_home())
+
+    @property
+    def ledger_file(self) -> Path:
+        return self.root / "failures.jsonl"
+
+    @property
+    def archive_file(self) -> Path:
+        return self.root / "archived.jsonl"
+
+    @property
+    def settings_file(self) -> Path:
+        return self.root / "yaoki.toml"
+
+    @cached_property
+    def state(self) -> Path:
+        """Where this project's run state lives. Traces quote its files, so it is private."""
+        digest = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:8]
+        folder = self.home / "projects" / f"{self.root.name}-{digest}"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder
+
+    @cached_property
+    def settings(self) -> "Settings":
+        # Imported here so that commands which need no setting start without building the models.
+        from yaoki.config import load_settings
+
+        return load_settings(self.settings_file)
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        import tzlocal
+
+        return self.settings.timezone or tzlocal.get_localzone()

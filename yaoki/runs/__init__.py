@@ -1,0 +1,1 @@
+"""One supervised run: its session, its record and its alerts."""

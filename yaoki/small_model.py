@@ -1,0 +1,63 @@
+"""The small Gemini model that summarises work and words fixes. It is given no tools."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from yaoki.settings import Settings
+from yaoki.text import one_line
+
+logger = logging.getLogger(__name__)
+
+Answer = TypeVar("Answer", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class SmallModel:
+    name: str
+    api_key: str = field(repr=False)
+    base_url: str | None = None
+    timeout_s: float = 30
+    attempts: int = 2
+
+    @classmethod
+    def configured(cls, settings: Settings, env: Mapping[str, str]) -> "SmallModel | None":
+        """The project's small model, or None with no key or in local-only mode."""
+        key = env.get("GEMINI_API_KEY")
+        if not key or settings.local_only:
+            return None
+        return cls(settings.small_model, key, env.get("GOOGLE_GEMINI_BASE_URL"))
+
+    def ask(self, instruction: str, material: str, shape: type[Answer]) -> Answer | None:
+        """The answer, or None if it was missing, empty, blocked or of the wrong shape."""
+        # Most runs never ask, and the import costs a second and 50 MB.
+        from google import genai
+        from google.genai import types
+
+        http = types.HttpOptions(
+            base_url=self.base_url,
+            timeout=int(self.timeout_s * 1000),
+            retry_options=types.HttpRetryOptions(attempts=self.attempts),
+        )
+        config = types.GenerateContentConfig(
+            system_instruction=instruction,
+            response_mime_type="application/json",
+            response_schema=shape,
+            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+        )
+        try:
+            with genai.Client(api_key=self.api_key, vertexai=False, http_options=http) as client:
+                reply = client.models.generate_content(
+                    model=self.name, contents=material, config=config
+                )
+        except Exception as error:  # transport errors share no base class with the SDK's own
+            reason = one_line(str(error).replace(self.api_key, "[secret]")) or type(error).__name__
+            logger.warning("The small model did not answer (%s); using the rules alone.", reason)
+            return None
+        if isinstance(reply.parsed, shape):
+            return reply.parsed
+        logger.warning("The small model gave no usable answer; using the rules alone.")
+        return None

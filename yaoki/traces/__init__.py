@@ -1,0 +1,1 @@
+"""The event model, and the files that hold events."""

@@ -1,0 +1,190 @@
+"""Trace events, version 1: the one stream that the watchdog, hand-over and observer all read."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
+
+TRACE_VERSION = 1
+
+
+class StopMode(StrEnum):
+    STALLED = "stalled"
+    SESSION_DEAD = "session_dead"
+    LOOPING = "looping"
+    CONTEXT_BLOAT = "context_bloat"
+    UNFINISHED = "unfinished"
+
+
+ApiErrorKind = Literal["rate_limit", "quota", "overloaded", "auth", "billing", "context", "other"]
+
+
+class _Event(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
+
+    t: float | None = None
+    """Seconds awake since the run began."""
+    lane: str | None = None
+    """Names the sub-agent, on a sub-agent's events."""
+
+
+class Start(_Event):
+    """Opens each session."""
+
+    type: Literal["start"] = "start"
+    v: int = TRACE_VERSION
+    ts: str | None = None
+    agent: str | None = None
+    task: str | None = None
+    prompt: str | None = None
+    session_id: str | None = None
+    context_window: int | None = None
+    limits: dict[str, JsonValue] | None = None
+
+
+class Model(_Event):
+    """One finished reply of the model."""
+
+    type: Literal["model"] = "model"
+    text: str = ""
+    context_tokens: int | None = None
+    context_window: int | None = None
+
+
+class ToolStart(_Event):
+    type: Literal["tool_start"] = "tool_start"
+    id: str = ""
+    tool: str = ""
+    args: JsonValue = None
+
+
+class ToolEnd(_Event):
+    type: Literal["tool_end"] = "tool_end"
+    id: str = ""
+    ok: bool | None = None
+    exit_code: int | None = None
+    output: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return self.ok is False or (self.ok is None and bool(self.exit_code))
+
+
+class Alive(_Event):
+    """A sign of life that is not progress."""
+
+    type: Literal["alive"] = "alive"
+    sign: str | None = None
+    """`stream` (a reply is arriving), `cpu` (processes are busy), `log` (the agent's own log grew),
+    `heartbeat` (an unchanged beat) or `started` (the program is up and has its prompt)."""
+
+
+class Beat(_Event):
+    """A command's heartbeat, when it changes."""
+
+    type: Literal["beat"] = "beat"
+    stage: str | None = None
+    step_idx: int | None = None
+    context_tokens: int | None = None
+    session_id: str | None = None
+    last_tool: str | None = None
+
+
+class Output(_Event):
+    """The last of what a command printed since its previous `output` event."""
+
+    type: Literal["output"] = "output"
+    text: str = ""
+
+
+class Compaction(_Event):
+    type: Literal["compaction"] = "compaction"
+
+
+class ApiError(_Event):
+    """The agent's own report that a model call failed."""
+
+    type: Literal["api_error"] = "api_error"
+    kind: ApiErrorKind | str = "other"
+    message: str = ""
+    retry_in_s: float | None = None
+
+
+class End(_Event):
+    """The agent's own claim. It closes a turn and may repeat."""
+
+    type: Literal["end"] = "end"
+    ok: bool | None = None
+    text: str = ""
+
+
+class Intervention(_Event):
+    """yaoki stepped in. It closes open calls and is never progress.
+
+    Resuming after a wait is mode `waiting` at tier 0; resuming a failed run is mode `resumed`.
+    """
+
+    type: Literal["intervention"] = "intervention"
+    mode: str = ""
+    tier: int = 0
+    evidence: str = ""
+    message: str = ""
+
+
+class Lesson(_Event):
+    """yaoki handed the agent a record's fix, before the run or during it."""
+
+    type: Literal["lesson"] = "lesson"
+    id: str = ""
+    text: str = ""
+    mid_run: bool = False
+
+
+class Wake(_Event):
+    """The machine slept, or yaoki was paused, for `gap_s` that `t` does not count."""
+
+    type: Literal["wake"] = "wake"
+    gap_s: float = 0
+
+
+class Check(_Event):
+    type: Literal["check"] = "check"
+    ok: bool | None = None
+    output: str = ""
+
+
+class Exit(_Event):
+    """The agent's process ended by itself."""
+
+    type: Literal["exit"] = "exit"
+    code: int | None = None
+
+
+AgentEvent = Model | ToolStart | ToolEnd | Alive | Beat | Output | Compaction | ApiError | End
+Event = AgentEvent | Start | Intervention | Lesson | Wake | Check | Exit
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(
+    Annotated[Event, Field(discriminator="type")], config=ConfigDict(defer_build=True)
+)
+
+
+def parse_event(row: dict[str, Any]) -> Event | None:
+    """The event in a JSON object, or None for an unknown type. Unusable fields are passed over."""
+    fields = {key: value for key, value in row.items() if value is not None}
+    try:
+        return _EVENT.validate_python(fields)
+    except ValidationError as error:
+        unusable = {problem["loc"][1] for problem in error.errors() if len(problem["loc"]) > 1}
+    if unusable.isdisjoint(fields):
+        return None
+    return parse_event({key: value for key, value in fields.items() if key not in unusable})
+
+
+def describe_call(call: ToolStart) -> str:
+    """What the call does, as a person would quote it: its command, else its arguments."""
+    if not isinstance(call.args, dict):
+        return str(call.args or "")
+    for key in ("command", "cmd", "CommandLine", "keystrokes"):
+        if command := call.args.get(key):
+            return " ".join(map(str, command)) if isinstance(command, list) else str(command)
+    return " ".join(f"{key}={value}" for key, value in call.args.items())

@@ -1,0 +1,44 @@
+"""The limits that a job can set. Times are seconds awake."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Seconds = Annotated[float, Field(gt=0, le=1e9)]
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    startup_s: Seconds = 300
+    """Until the first sign of life."""
+    model_s: Seconds = 300
+    """For one model call."""
+    tool_s: Seconds = 1800
+    """For one tool call that shows no sign of life."""
+    tools: dict[str, Seconds] = {}
+    """`tool_s` for single tools, by name."""
+    busy_s: Seconds = 7200
+    """For one tool call, however busy its processes are."""
+    wait_s: Seconds = 1800
+    """For polling something whose output does not move."""
+    heartbeat_s: Seconds | None = None
+    """Between the beats of an agent that beats on a timer."""
+    exit_s: Seconds = 10
+    """For a process to exit after it has given its result."""
+    wake_s: Seconds = 60
+    """Left to the network after the machine wakes."""
+    outage_s: Seconds = 21600
+    """For all of a run's waiting on rate limits, quotas and outages."""
+    nudge_s: Seconds = 15
+    """For a command to take its nudge."""
+    check_s: Seconds = 1800
+    """For the job's check."""
+    run_s: Seconds = 14400
+    """For the whole run."""
+    poll_s: Seconds = 5
+    """Between two looks of the watchdog."""
+    restarts: Annotated[int, Field(ge=0)] = 10
+    """Interventions of any tier in one run."""
+    tokens: Annotated[int, Field(gt=0)] = 200_000_000
+    """Input tokens, summed over the run's model calls."""
