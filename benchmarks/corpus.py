@@ -1,0 +1,21 @@
+"""Where the benchmarks find the corpus of public agent runs, which is not part of the project."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def corpus_folder() -> Path:
+    beside_checkout = Path(__file__).parent.parent.parent / "shared" / "corpus"
+    folder = Path(os.environ.get("YAOKI_CORPUS", beside_checkout))
+    if not folder.is_dir():
+        sys.exit("This benchmark needs the corpus of agent runs. Set YAOKI_CORPUS to its folder.")
+    return folder
+
+
+def indexed_runs(index: str = "runs.jsonl") -> list[dict[str, Any]]:
+    """The rows of one of the corpus's indexes. `file` is relative to the corpus folder."""
+    with (corpus_folder() / index).open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
