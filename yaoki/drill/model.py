@@ -1,0 +1,63 @@
+"""The scripted model: a loopback server that real agent programs take for their provider."""
+
+import json
+import re
+import threading
+from urllib.parse import urlsplit
+
+from yaoki.drill.loopback import Call, Loopback
+from yaoki.drill.script import Hang, Refuse, Reply, Request, Run, Say, Script, Stall
+from yaoki.drill.wire.anthropic import Anthropic
+from yaoki.drill.wire.exchange import Exchange, Json
+from yaoki.drill.wire.gemini import Gemini
+from yaoki.drill.wire.openai import OpenAI
+
+_PROTOCOLS = (Gemini, Anthropic, OpenAI)
+_UNFINISHED_ANSWER = Say("Let me think about what should come next, which is", over_s=1)
+
+
+class ScriptedModel(Loopback):
+    """Serves within a `with` block. The script is called for one request at a time."""
+
+    def __init__(self, script: Script) -> None:
+        super().__init__()
+        self.requests: list[Request] = []
+        self._script = script
+        self._one_at_a_time = threading.Lock()
+
+    def answer(self, call: Call, body: Json) -> None:
+        path = urlsplit(call.path).path
+        protocol = next((each for each in _PROTOCOLS if re.fullmatch(each.paths, path)), None)
+        if protocol is None:
+            call.send_error(404)
+            return
+        exchange = protocol(path, call.headers, body)
+        with self._one_at_a_time:
+            request = exchange.request()
+            self.requests.append(request)
+            reply = self._script(request)
+        self._send(call, exchange, reply)
+
+    def _send(self, call: Call, exchange: Exchange, reply: Reply) -> None:
+        match reply:
+            case Refuse(retry_in_s=wait):
+                headers = {} if wait is None else {"Retry-After": str(wait)}
+                call.send_json(*exchange.error(reply), headers)
+            case Stall() if exchange.streams:
+                self._stream(call, exchange.events(_UNFINISHED_ANSWER)[:5])
+                call.hold()
+            case Hang() | Stall():
+                call.hold()
+            case Say() if exchange.streams:
+                self._stream(call, exchange.events(reply), reply.over_s)
+            case Run() if exchange.streams:
+                self._stream(call, exchange.events(reply))
+            case Say() | Run():
+                call.send_json(200, exchange.whole(reply))
+
+    def _stream(self, call: Call, events: list[Json], over_s: float = 0) -> None:
+        call.begin(200, "text/event-stream")
+        for event in events:
+            self.closing.wait(over_s / len(events))
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            call.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())

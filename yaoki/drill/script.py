@@ -1,0 +1,80 @@
+"""What a script is: a function from a request to a reply, whatever the wire protocol."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Caller = Literal["agent", "compaction", "small_model"]
+Role = Literal["user", "model", "call", "result"]
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Role
+    text: str
+
+
+@dataclass(frozen=True)
+class Request:
+    protocol: str
+    caller: Caller
+    model: str
+    key: str
+    system: str
+    turns: tuple[Turn, ...]
+    schema: dict[str, Any] | None = None
+    """The shape of the answer, on a call to the small model."""
+    arrived: float = field(default_factory=time.monotonic)
+
+    @property
+    def text(self) -> str:
+        """Everything the model was sent."""
+        return "\n".join([self.system, *(turn.text for turn in self.turns)])
+
+    @property
+    def user_messages(self) -> list[str]:
+        return [turn.text for turn in self.turns if turn.role == "user"]
+
+    @property
+    def tool_results(self) -> list[str]:
+        return [turn.text for turn in self.turns if turn.role == "result"]
+
+
+@dataclass(frozen=True)
+class Say:
+    """Answer in words. With `over_s`, they trickle out for that long."""
+
+    text: str
+    context_tokens: int = 1000
+    over_s: float = 0
+
+
+@dataclass(frozen=True)
+class Run:
+    """Call the agent's shell tool."""
+
+    command: str
+    context_tokens: int = 1000
+
+
+@dataclass(frozen=True)
+class Hang:
+    """Send nothing, not even headers, until the caller gives up."""
+
+
+@dataclass(frozen=True)
+class Stall:
+    """Begin an answer and never finish it."""
+
+
+@dataclass(frozen=True)
+class Refuse:
+    """An HTTP error, with the status and words that the provider uses for it."""
+
+    kind: Literal["rate_limit", "overloaded", "auth", "context"]
+    retry_in_s: int | None = None
+
+
+Reply = Say | Run | Hang | Stall | Refuse
+Script = Callable[[Request], Reply]

@@ -1,0 +1,1 @@
+"""The providers' wire protocols, as far as the agents use them."""

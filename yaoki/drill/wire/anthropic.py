@@ -1,0 +1,91 @@
+"""The Anthropic Messages API, as Claude Code speaks it."""
+
+import json
+from collections.abc import Iterator
+
+from yaoki.drill.script import Refuse, Request, Run, Say, Turn
+from yaoki.drill.wire.exchange import Exchange, Json, new_id, pieces, text_of
+
+_ERRORS = {
+    "rate_limit": (429, "rate_limit_error", "This request would exceed your rate limit."),
+    "overloaded": (529, "overloaded_error", "Overloaded"),
+    "auth": (401, "authentication_error", "invalid x-api-key"),
+    "context": (
+        400,
+        "invalid_request_error",
+        "prompt is too long: 1200000 tokens > 1000000 maximum",
+    ),
+}
+# Claude Code marks its compaction call in no other way than by what it asks for.
+_COMPACTION_REQUEST = "create a detailed summary"
+
+
+class Anthropic(Exchange):
+    paths = r"/v1/messages"
+
+    def request(self) -> Request:
+        turns = tuple(self._turns())
+        compacts = any(_COMPACTION_REQUEST in turn.text for turn in turns[-2:])
+        return Request(
+            protocol="anthropic",
+            caller="compaction" if compacts else "agent",
+            model=self.body.get("model", ""),
+            key=self.headers.get("x-api-key", ""),
+            system=text_of(self.body.get("system")),
+            turns=turns,
+        )
+
+    def _turns(self) -> Iterator[Turn]:
+        for message in self.body.get("messages", []):
+            content = message["content"]
+            for block in content if isinstance(content, list) else [{"text": content}]:
+                if block.get("type") == "tool_use":
+                    yield Turn("call", json.dumps(block.get("input"), ensure_ascii=False))
+                elif block.get("type") == "tool_result":
+                    yield Turn("result", text_of(block.get("content")))
+                elif text := block.get("text"):
+                    yield Turn("model" if message["role"] == "assistant" else "user", text)
+
+    def whole(self, reply: Say | Run) -> Json:
+        block: Json
+        if isinstance(reply, Say):
+            block = {"type": "text", "text": reply.text}
+        else:
+            arguments = {"command": reply.command}
+            block = {"type": "tool_use", "id": new_id("toolu"), "name": "Bash", "input": arguments}
+        return {
+            "id": new_id("msg"),
+            "type": "message",
+            "role": "assistant",
+            "model": self.body.get("model"),
+            "content": [block],
+            "stop_reason": "end_turn" if isinstance(reply, Say) else "tool_use",
+            "stop_sequence": None,
+            "usage": {"input_tokens": reply.context_tokens, "output_tokens": 10},
+        }
+
+    def events(self, reply: Say | Run) -> list[Json]:
+        message = self.whole(reply)
+        block = message["content"][0]
+        if isinstance(reply, Say):
+            empty = block | {"text": ""}
+            deltas = [{"type": "text_delta", "text": text} for text in pieces(reply)]
+        else:
+            empty = block | {"input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        return [
+            {"type": "message_start", "message": message | {"content": [], "stop_reason": None}},
+            {"type": "content_block_start", "index": 0, "content_block": empty},
+            *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+            {"type": "content_block_stop", "index": 0},
+            {
+                "type": "message_delta",
+                "delta": {"stop_reason": message["stop_reason"], "stop_sequence": None},
+                "usage": message["usage"],
+            },
+            {"type": "message_stop"},
+        ]
+
+    def error(self, reply: Refuse) -> tuple[int, Json]:
+        status, kind, message = _ERRORS[reply.kind]
+        return status, {"type": "error", "error": {"type": kind, "message": message}}

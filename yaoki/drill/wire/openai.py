@@ -1,0 +1,100 @@
+"""The OpenAI Responses API, as Codex speaks it."""
+
+import json
+from collections.abc import Iterator
+
+from yaoki.drill.script import Refuse, Request, Run, Say, Turn
+from yaoki.drill.wire.exchange import Exchange, Json, new_id, pieces, text_of
+
+_ERRORS = {
+    "rate_limit": (429, "rate_limit_exceeded", "Rate limit reached for requests."),
+    "overloaded": (503, "server_is_overloaded", "The server is overloaded."),
+    "auth": (401, "invalid_api_key", "Incorrect API key provided."),
+    "context": (
+        400,
+        "context_length_exceeded",
+        "Your input exceeds the context window of this model.",
+    ),
+}
+_COMPACTION_REQUEST = "CONTEXT CHECKPOINT COMPACTION"
+
+
+class OpenAI(Exchange):
+    paths = r"/v1/responses"
+
+    def request(self) -> Request:
+        turns = tuple(self._turns())
+        compacts = any(_COMPACTION_REQUEST in turn.text for turn in turns[-1:])
+        return Request(
+            protocol="openai",
+            caller="compaction" if compacts else "agent",
+            model=self.body.get("model", ""),
+            key=self.headers.get("authorization", "").removeprefix("Bearer "),
+            system=self.body.get("instructions", ""),
+            turns=turns,
+        )
+
+    def _turns(self) -> Iterator[Turn]:
+        for item in self.body.get("input", []):
+            kind = item.get("type", "message")
+            if kind.endswith("_call"):
+                yield Turn("call", item.get("arguments") or item.get("input", ""))
+            elif kind.endswith("_call_output"):
+                yield Turn("result", text_of(item.get("output")))
+            elif kind == "message":
+                role = item.get("role")
+                yield Turn("model" if role == "assistant" else "user", text_of(item["content"]))
+
+    def whole(self, reply: Say | Run) -> Json:
+        return {
+            "id": new_id("resp"),
+            "object": "response",
+            "status": "completed",
+            "output": [_message(reply.text) if isinstance(reply, Say) else self._call(reply)],
+            "usage": {
+                "input_tokens": reply.context_tokens,
+                "output_tokens": 10,
+                "total_tokens": reply.context_tokens + 10,
+            },
+        }
+
+    def events(self, reply: Say | Run) -> list[Json]:
+        response = self.whole(reply)
+        item = response["output"][0]
+        events: list[Json] = [{"type": "response.created", "response": {"id": response["id"]}}]
+        if isinstance(reply, Say):
+            events.append({"type": "response.output_item.added", "item": item | {"content": []}})
+            events += [{"type": "response.output_text.delta", "delta": p} for p in pieces(reply)]
+        return [
+            *events,
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": response},
+        ]
+
+    def error(self, reply: Refuse) -> tuple[int, Json]:
+        status, code, message = _ERRORS[reply.kind]
+        if reply.retry_in_s is not None:
+            message += f" Please try again in {reply.retry_in_s}s."
+        return status, {
+            "error": {"type": "invalid_request_error", "code": code, "message": message}
+        }
+
+    def _call(self, reply: Run) -> Json:
+        return self._tool_call("exec_command", {"cmd": reply.command, "yield_time_ms": 30_000})
+
+    def _tool_call(self, tool: str, arguments: Json) -> Json:
+        """Some models are offered the tool itself, others a JavaScript tool that reaches it."""
+        call = {"id": new_id("fc"), "call_id": new_id("call")}
+        if any(offered.get("name") == tool for offered in self.body.get("tools") or []):
+            return call | {
+                "type": "function_call",
+                "name": tool,
+                "arguments": json.dumps(arguments),
+            }
+        source = f"text(await tools.{tool}({json.dumps(arguments)}));"
+        return call | {"type": "custom_tool_call", "name": "exec", "input": source}
+
+
+def _message(text: str) -> Json:
+    content = [{"type": "output_text", "text": text}]
+    return {"type": "message", "id": new_id("msg"), "role": "assistant", "content": content}
