@@ -1,0 +1,123 @@
+"""Finding the lines of a program's output that say what went wrong."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+from yaoki.text import clip, plain
+
+_OUTPUT_CHARS = 64_000
+_LINE_CHARS = 600
+
+
+class Strength(IntEnum):
+    """How surely a line names the cause."""
+
+    TEXT = 0
+    SUMMARY = 1  # says that something failed, but not why
+    COMPLAINT = 2
+    ERROR = 3
+    CAUSE = 4
+
+
+class Line(NamedTuple):
+    strength: Strength
+    text: str
+
+
+_WRAPPER_TAG = re.compile(r"</?(?:tool_use_error|stdout|stderr|output|error)>")
+_LABEL = re.compile(r"^(?:(?:Output|Stdout|Stderr): |E {2,}|\[stderr\] ?)+")
+_NOISE = re.compile(
+    r"""(?:(?:Process\ exited\ with|(?:The\ c|C)ommand\ (?:failed|exited)\ with(?:\ exit)?|Exit)
+          \ [Cc]ode:?\ -?\d+\.?$
+    | (?:Signal|Process\ Group\ PGID|Background\ PIDs|Directory|Command|Chunk\ ID|Wall\ time
+        |Original\ token\ count|Created\ At|Completed\ At):\s
+    | (?:Error:\ )?\((?:none|empty)\)$ | Output:$ | \[stdout\]$ | <\w+>[^<]*</\w+>$
+    | (?:New\ Terminal\ Output|Current\ Terminal\ Screen):
+    | (?:\(\S+\)\ )?[\w.-]+@[\w.-]+:\S*[#$](?:\s|$) | [>$+]\s | \[…\ \d+
+    | Traceback\ \(most | File\ ".*",\ line | at\ \S.*:\d+\)?$ | \d*\s*\|\s | \s*\d+[→\t]
+    | (?:raise|except|assert|return|if|def|class|print|import|from|with|echo)[\ (](?!.*:\ [A-Z])
+    | \W*$)""",
+    re.VERBOSE,
+)
+_ADVICE = re.compile(
+    r"(?i)^\W{0,3}(?:warn(?:ing)?|note|notice|hint|help|info|debug)\b|warning:|npm warn"
+    r"|\b(?:0|no|without) (?:errors?|fail\w*)\b"
+)
+_EXCEPTION = re.compile(
+    r"(?:[\w.]{0,120}(?:Error|Exception|NotFound|DoesNotExist)(?: \[\w+\])?): \S"
+)
+_BARE_EXCEPTION = re.compile(r"[\w.]{1,120}(?:Error|Exception|Interrupt):?$")
+_RAISED = re.compile(r"[A-Za-z_][\w.]{0,120}(?:: \S|$)")
+_SUMMARY = re.compile(
+    r"""^(?:FAILED|FAIL:|ERROR:\ test|ERROR\ \S+\.py|={3}|_{3}|!{3}|g?make(?:\[\d+\])?:\ \*{3}\ \[)
+    | subprocess-exited-with-error | failed-wheel-build | did\ not\ run\ successfully
+    | [Ff]ailed\ (?:building\ wheel|to\ build) | returned\ \d+\ exit\ status | non-zero\ exit
+    | aborting\ due\ to | could\ not\ compile | due\ to\ previous\ error | \.\.\.\ (?i:error|fail)
+    | complete\ log\ of\ this\ run | ELIFECYCLE | Broken\ pipe | \d\ (?:failed|errors?)\b
+    | ^npm\ (?:ERR!|error)\ (?:code|errno|syscall|path|command) | ^rsync\ error:
+    | failed\ with\ exit\ (?:code|status) | failed\ to\ push\ some | ^\S+:\d+:\ \w+Error$""",
+    re.VERBOSE,
+)
+_CAUSE = re.compile(
+    r"command not found|: not found$|no module named|no space left|cannot find module"
+    r"|permission denied|no such file or directory|cannot execute|address already in use"
+    r"|connection refused|could not resolve host|out of memory|undefined reference"
+    r"|externally-managed-environment|segmentation fault|syntax error"
+)
+_ERROR = re.compile(
+    r"(?i:(?:^|[\s\[:])(?:error|fatal|panic|emerg|critical)(?: ?\[?[A-Z]{1,3}\d+\]?)?[:\]])"
+    r"|^E: [A-Z]|\b(?:ERROR|FATAL|CONFLICT)\b|ERR!|^Error\b|^npm error|\w(?:Error|Exception): \S"
+    r"|^Killed$|: \*{3} |^curl: \(|エラー[:：]"
+)
+_COMPLAINT = re.compile(
+    r"\b(?:errors?|fail(?:ed|ure|s)?|cannot|can't|could not|couldn't|unable to|not found|denied"
+    r"|invalid|unknown|unexpected|unrecognized|refused|timed out|timeout|missing|no such|exceed\w*"
+    r"|does not exist|not (?:allowed|permitted|supported|installed|set)|forbidden|unauthorized"
+    r"|unavailable|locked|aborted|rejected|expired)\b"
+    r"|エラー|失敗|できません|ありません|見つかりません|拒否|不足|不正|タイムアウト"
+)
+
+
+def read_lines(output: str) -> list[Line]:
+    """The output's lines in order, without prompts, stack frames and the agent's own wrapping."""
+    lines = []
+    in_traceback = False
+    for raw in _WRAPPER_TAG.sub("\n", plain(clip(output, _OUTPUT_CHARS))).split("\n"):
+        text = " ".join(_LABEL.sub("", raw[:_LINE_CHARS].strip()).split())
+        if text.startswith("Traceback (most"):
+            in_traceback = True
+        if _NOISE.match(text) or (in_traceback and raw.startswith("  ")):
+            continue
+        raised = in_traceback and _RAISED.match(text) and ("." in text or ": " in text)
+        in_traceback = False
+        lines.append(Line(Strength.CAUSE if raised else _strength(text), text))
+    return lines
+
+
+def ranked_lines(output: str) -> list[Line]:
+    """The output's lines, the one that best names the error first.
+
+    A program dies of its last exception, while a compiler's or a shell's later errors follow
+    from the first.
+    """
+
+    def rank(numbered: tuple[int, Line]) -> tuple[int, int]:
+        position, line = numbered
+        last_is_best = line.strength is Strength.TEXT or _EXCEPTION.match(line.text)
+        return line.strength, position if last_is_best else -position
+
+    return [line for _, line in sorted(enumerate(read_lines(output)), key=rank, reverse=True)]
+
+
+def _strength(text: str) -> Strength:
+    lower = text.lower()
+    if _ADVICE.search(text) and not _EXCEPTION.match(text):
+        return Strength.TEXT
+    if _SUMMARY.search(text):
+        return Strength.SUMMARY
+    if (_EXCEPTION.match(text) and not text.startswith("Error")) or _CAUSE.search(lower):
+        return Strength.CAUSE
+    if _ERROR.search(text) or _BARE_EXCEPTION.match(text):
+        return Strength.ERROR
+    return Strength.COMPLAINT if _COMPLAINT.search(lower) else Strength.TEXT
