@@ -1,0 +1,57 @@
+"""From the bytes of a recorded file to JSON objects."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from yaoki.errors import InputError
+from yaoki.sizes import MIB, TRACE_LINE_BYTES
+
+_GZIP_MAGIC = b"\x1f\x8b"
+# An escaped backslash, a whole surrogate pair, or (captured) half of one.
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
+
+
+def json_value(text: str) -> Any:
+    """What the text holds, or None if it is not JSON."""
+    with suppress(ValueError, TypeError):
+        return from_json(text)
+    # JavaScript agents cut long output in the middle of an emoji, and write the half that is left.
+    mended = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
+    with suppress(ValueError):
+        return from_json(mended.encode(errors="replace"))
+    return None
+
+
+def json_object(line: str) -> dict[str, Any] | None:
+    """The object on a line, or None for anything else."""
+    value = json_value(line) if line.lstrip().startswith("{") else None
+    return value if isinstance(value, dict) else None
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Each line of a file, gzipped or not. A gzip that is cut off is read as far as it goes."""
+    number = 0
+    try:
+        with path.open("rb") as raw, suppress(EOFError):
+            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
+            while line := file.readline(TRACE_LINE_BYTES + 1):
+                number += 1
+                if len(line) > TRACE_LINE_BYTES:
+                    raise InputError(
+                        f"{path}, line {number}: longer than the limit of "
+                        f"{TRACE_LINE_BYTES // MIB} MiB. Remove or shorten that line."
+                    )
+                yield line.decode("utf-8-sig", errors="replace")
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(
+            f"{path}, line {number + 1}: the gzip data is damaged ({error})."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,0 +1,1 @@
+"""One reader per recorded format. Replay and the adapters share them."""
