@@ -6,9 +6,9 @@ import threading
 from urllib.parse import urlsplit
 
 from yaoki.drill.loopback import Call, Loopback
-from yaoki.drill.script import Hang, Refuse, Reply, Request, Run, Say, Script, Stall
+from yaoki.drill.script import Await, Hang, Refuse, Reply, Request, Run, Say, Script, Stall
 from yaoki.drill.wire.anthropic import Anthropic
-from yaoki.drill.wire.exchange import Exchange, Json
+from yaoki.drill.wire.exchange import Exchange, Json, ToolCall
 from yaoki.drill.wire.gemini import Gemini
 from yaoki.drill.wire.openai import OpenAI
 
@@ -48,12 +48,20 @@ class ScriptedModel(Loopback):
                 call.hold()
             case Hang() | Stall():
                 call.hold()
-            case Say() if exchange.streams:
-                self._stream(call, exchange.events(reply), reply.over_s)
-            case Run() if exchange.streams:
-                self._stream(call, exchange.events(reply))
-            case Say() | Run():
-                call.send_json(200, exchange.whole(reply))
+            case Say():
+                self._deliver(call, exchange, reply, reply.over_s)
+            case Run():
+                self._deliver(call, exchange, exchange.shell_call(reply))
+            case Await():
+                self._deliver(call, exchange, exchange.waiting())
+
+    def _deliver(
+        self, call: Call, exchange: Exchange, content: Say | ToolCall, over_s: float = 0
+    ) -> None:
+        if exchange.streams:
+            self._stream(call, exchange.events(content), over_s)
+        else:
+            call.send_json(200, exchange.whole(content))
 
     def _stream(self, call: Call, events: list[Json], over_s: float = 0) -> None:
         call.begin(200, "text/event-stream")

@@ -25,6 +25,8 @@ class Request:
     turns: tuple[Turn, ...]
     schema: dict[str, Any] | None = None
     """The shape of the answer, on a call to the small model."""
+    command_is_running: bool = False
+    """The agent has put the last command in the background, and asks what to do meanwhile."""
     arrived: float = field(default_factory=time.monotonic)
 
     @property
@@ -59,6 +61,11 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Await:
+    """Wait for the command that is still running, in the way the agent expects."""
+
+
+@dataclass(frozen=True)
 class Hang:
     """Send nothing, not even headers, until the caller gives up."""
 
@@ -76,5 +83,5 @@ class Refuse:
     retry_in_s: int | None = None
 
 
-Reply = Say | Run | Hang | Stall | Refuse
+Reply = Say | Run | Await | Hang | Stall | Refuse
 Script = Callable[[Request], Reply]

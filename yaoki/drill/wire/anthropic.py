@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from yaoki.drill.script import Refuse, Request, Run, Say, Turn
-from yaoki.drill.wire.exchange import Exchange, Json, new_id, pieces, text_of
+from yaoki.drill.wire.exchange import Exchange, Json, ToolCall, new_id, pieces, text_of
 
 _ERRORS = {
     "rate_limit": (429, "rate_limit_error", "This request would exceed your rate limit."),
@@ -46,13 +46,20 @@ class Anthropic(Exchange):
                 elif text := block.get("text"):
                     yield Turn("model" if message["role"] == "assistant" else "user", text)
 
-    def whole(self, reply: Say | Run) -> Json:
+    def shell_call(self, reply: Run) -> ToolCall:
+        return ToolCall("Bash", {"command": reply.command}, reply.context_tokens)
+
+    def whole(self, reply: Say | ToolCall) -> Json:
         block: Json
         if isinstance(reply, Say):
             block = {"type": "text", "text": reply.text}
         else:
-            arguments = {"command": reply.command}
-            block = {"type": "tool_use", "id": new_id("toolu"), "name": "Bash", "input": arguments}
+            block = {
+                "type": "tool_use",
+                "id": new_id("toolu"),
+                "name": reply.tool,
+                "input": reply.arguments,
+            }
         return {
             "id": new_id("msg"),
             "type": "message",
@@ -64,7 +71,7 @@ class Anthropic(Exchange):
             "usage": {"input_tokens": reply.context_tokens, "output_tokens": 10},
         }
 
-    def events(self, reply: Say | Run) -> list[Json]:
+    def events(self, reply: Say | ToolCall) -> list[Json]:
         message = self.whole(reply)
         block = message["content"][0]
         if isinstance(reply, Say):

@@ -2,6 +2,7 @@
 
 import uuid
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from email.message import Message
 from typing import Any, ClassVar
 
@@ -10,6 +11,13 @@ from yaoki.drill.script import Refuse, Request, Run, Say
 Json = dict[str, Any]
 
 _SLOW_PIECES = 20
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tool: str
+    arguments: Json
+    context_tokens: int = Run.context_tokens
 
 
 class Exchange(ABC):
@@ -29,11 +37,18 @@ class Exchange(ABC):
     def request(self) -> Request: ...
 
     @abstractmethod
-    def whole(self, reply: Say | Run) -> Json:
+    def shell_call(self, reply: Run) -> ToolCall: ...
+
+    def waiting(self) -> Say | ToolCall:
+        """Most agents call the model again when a background command ends."""
+        return Say("I will wait for the command to end.")
+
+    @abstractmethod
+    def whole(self, reply: Say | ToolCall) -> Json:
         """The reply as one JSON document."""
 
     @abstractmethod
-    def events(self, reply: Say | Run) -> list[Json]:
+    def events(self, reply: Say | ToolCall) -> list[Json]:
         """The reply as server-sent events."""
 
     @abstractmethod

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from yaoki.drill.script import Caller, Refuse, Request, Run, Say, Turn
-from yaoki.drill.wire.exchange import Exchange, Json, pieces, text_of
+from yaoki.drill.wire.exchange import Exchange, Json, ToolCall, pieces, text_of
 
 _ERRORS = {
     "rate_limit": (429, "RESOURCE_EXHAUSTED", "Resource has been exhausted (e.g. check quota)."),
@@ -16,6 +16,7 @@ _ERRORS = {
         "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).",
     ),
 }
+_BACKGROUNDED = "Tool is running as a background task"
 
 
 class Gemini(Exchange):
@@ -30,13 +31,15 @@ class Gemini(Exchange):
         schema = config.get("responseSchema") or config.get("responseJsonSchema")
         tool_mode = self.body.get("toolConfig", {}).get("functionCallingConfig", {}).get("mode")
         caller: Caller = "compaction" if tool_mode == "NONE" else "agent"
+        turns = tuple(self._turns())
         return Request(
             protocol="gemini",
             caller="small_model" if schema else caller,
             model=self.path.partition("/models/")[2].partition(":")[0],
             key=self.headers.get("x-goog-api-key", ""),
             system=text_of(self.body.get("systemInstruction", {}).get("parts")),
-            turns=tuple(self._turns()),
+            turns=turns,
+            command_is_running=any(_BACKGROUNDED in turn.text for turn in turns[-1:]),
             schema=schema,
         )
 
@@ -50,11 +53,21 @@ class Gemini(Exchange):
                 elif text := part.get("text"):
                     yield Turn("model" if content.get("role") == "model" else "user", text)
 
-    def whole(self, reply: Say | Run) -> Json:
-        return _last_chunk(self._part(reply), reply.context_tokens)
+    def shell_call(self, reply: Run) -> ToolCall:
+        arguments = {
+            "CommandLine": reply.command,
+            "Cwd": ".",
+            "WaitMsBeforeAsync": 10_000,
+            "toolSummary": "Shell command",
+            "toolAction": "Running a command",
+        }
+        return ToolCall("run_command", arguments, reply.context_tokens)
 
-    def events(self, reply: Say | Run) -> list[Json]:
-        if isinstance(reply, Run):
+    def whole(self, reply: Say | ToolCall) -> Json:
+        return _last_chunk(_part(reply), reply.context_tokens)
+
+    def events(self, reply: Say | ToolCall) -> list[Json]:
+        if isinstance(reply, ToolCall):
             return [self.whole(reply)]
         *first, last = pieces(reply)
         chunks = [{"candidates": [_candidate({"text": text})]} for text in first]
@@ -69,17 +82,11 @@ class Gemini(Exchange):
             error["details"] = [{"@type": retry_info, "retryDelay": f"{reply.retry_in_s}s"}]
         return code, {"error": error}
 
-    def _part(self, reply: Say | Run) -> Json:
-        if isinstance(reply, Say):
-            return {"text": reply.text}
-        arguments = {
-            "CommandLine": reply.command,
-            "Cwd": ".",
-            "WaitMsBeforeAsync": 600_000,
-            "toolSummary": "Shell command",
-            "toolAction": "Running a command",
-        }
-        return {"functionCall": {"name": "run_command", "args": arguments}}
+
+def _part(reply: Say | ToolCall) -> Json:
+    if isinstance(reply, Say):
+        return {"text": reply.text}
+    return {"functionCall": {"name": reply.tool, "args": reply.arguments}}
 
 
 def _candidate(part: Json) -> Json:

@@ -1,10 +1,11 @@
 """The OpenAI Responses API, as Codex speaks it."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 from yaoki.drill.script import Refuse, Request, Run, Say, Turn
-from yaoki.drill.wire.exchange import Exchange, Json, new_id, pieces, text_of
+from yaoki.drill.wire.exchange import Exchange, Json, ToolCall, new_id, pieces, text_of
 
 _ERRORS = {
     "rate_limit": (429, "rate_limit_exceeded", "Rate limit reached for requests."),
@@ -17,6 +18,8 @@ _ERRORS = {
     ),
 }
 _COMPACTION_REQUEST = "CONTEXT CHECKPOINT COMPACTION"
+_RUNNING = re.compile(r'(?:"session_id":|running with session ID )(\d+)')
+_YIELD_MS = 30_000
 
 
 class OpenAI(Exchange):
@@ -32,6 +35,7 @@ class OpenAI(Exchange):
             key=self.headers.get("authorization", "").removeprefix("Bearer "),
             system=self.body.get("instructions", ""),
             turns=turns,
+            command_is_running=_running_command(turns) is not None,
         )
 
     def _turns(self) -> Iterator[Turn]:
@@ -45,7 +49,15 @@ class OpenAI(Exchange):
                 role = item.get("role")
                 yield Turn("model" if role == "assistant" else "user", text_of(item["content"]))
 
-    def whole(self, reply: Say | Run) -> Json:
+    def shell_call(self, reply: Run) -> ToolCall:
+        arguments = {"cmd": reply.command, "yield_time_ms": _YIELD_MS}
+        return ToolCall("exec_command", arguments, reply.context_tokens)
+
+    def waiting(self) -> ToolCall:
+        session_id = _running_command(self._turns())
+        return ToolCall("write_stdin", {"session_id": session_id, "yield_time_ms": _YIELD_MS})
+
+    def whole(self, reply: Say | ToolCall) -> Json:
         return {
             "id": new_id("resp"),
             "object": "response",
@@ -58,7 +70,7 @@ class OpenAI(Exchange):
             },
         }
 
-    def events(self, reply: Say | Run) -> list[Json]:
+    def events(self, reply: Say | ToolCall) -> list[Json]:
         response = self.whole(reply)
         item = response["output"][0]
         events: list[Json] = [{"type": "response.created", "response": {"id": response["id"]}}]
@@ -79,20 +91,20 @@ class OpenAI(Exchange):
             "error": {"type": "invalid_request_error", "code": code, "message": message}
         }
 
-    def _call(self, reply: Run) -> Json:
-        return self._tool_call("exec_command", {"cmd": reply.command, "yield_time_ms": 30_000})
-
-    def _tool_call(self, tool: str, arguments: Json) -> Json:
+    def _call(self, reply: ToolCall) -> Json:
         """Some models are offered the tool itself, others a JavaScript tool that reaches it."""
         call = {"id": new_id("fc"), "call_id": new_id("call")}
-        if any(offered.get("name") == tool for offered in self.body.get("tools") or []):
-            return call | {
-                "type": "function_call",
-                "name": tool,
-                "arguments": json.dumps(arguments),
-            }
-        source = f"text(await tools.{tool}({json.dumps(arguments)}));"
+        arguments = json.dumps(reply.arguments)
+        if any(tool.get("name") == reply.tool for tool in self.body.get("tools") or []):
+            return call | {"type": "function_call", "name": reply.tool, "arguments": arguments}
+        source = f"text(await tools.{reply.tool}({arguments}));"
         return call | {"type": "custom_tool_call", "name": "exec", "input": source}
+
+
+def _running_command(turns: Iterable[Turn]) -> int | None:
+    latest = [turn for turn in turns if not turn.text.startswith("<command_sessions>")][-1:]
+    found = _RUNNING.search(latest[0].text) if latest and latest[0].role == "result" else None
+    return int(found[1]) if found else None
 
 
 def _message(text: str) -> Json:
