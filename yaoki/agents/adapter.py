@@ -35,6 +35,10 @@ class Adapter(ABC):
     """The model's window, where the adapter knows it before the first reply."""
     own_depth: int = 1
     """How many levels of the process tree are the agent itself. Deeper processes are its tools."""
+    prints_events: ClassVar[bool] = True
+    """Whether standard output goes to `read_line`. If not, it is recorded as plain output."""
+    reports_progress: bool = True
+    """Whether it tells of its steps. If not, its processes' activity is a sign of life."""
 
     def __init__(self, job: Job, env: Mapping[str, str], state_dir: Path) -> None:
         self.job = job

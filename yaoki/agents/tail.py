@@ -1,8 +1,9 @@
-"""Whole lines from a stream or a growing file, in bounded memory."""
+"""Reading what other programs write, in bounded memory."""
 
 from pathlib import Path
 
-from yaoki.sizes import MIB, TRACE_LINE_BYTES
+from yaoki.sizes import KIB, MIB, TRACE_LINE_BYTES
+from yaoki.text import plain
 
 
 class LineSplitter:
@@ -50,3 +51,26 @@ class FileTail:
             return []
         self._offset += len(chunk)
         return self._splitter.feed(chunk)
+
+
+class OutputTail:
+    """The last of what a program printed, however much that was."""
+
+    def __init__(self, limit: int = 16 * KIB) -> None:
+        self._limit = limit
+        self._kept = b""
+        self._cut = False
+        self.grew = False
+
+    def feed(self, chunk: bytes) -> None:
+        self._cut |= len(self._kept) + len(chunk) > self._limit
+        self._kept = (self._kept + chunk[-self._limit :])[-self._limit :]
+        self.grew = True
+
+    def take(self, *, whole_lines: bool = False) -> str:
+        """What came since the last call. Half a secret cannot be redacted, so no word is split."""
+        end = max(map(self._kept.rfind, b"\r\n")) + 1 if whole_lines else len(self._kept)
+        taken, self._kept, self.grew = self._kept[:end], self._kept[end:], False
+        if self._cut and taken:
+            taken, self._cut = b" ".join([b"[...]", *taken.split(maxsplit=1)[1:]]), False
+        return plain(taken.decode(errors="replace")).strip()

@@ -1,0 +1,1 @@
+"""Google Antigravity. Its SDK is a library, so yaoki brings the program that runs it."""

@@ -1,0 +1,52 @@
+"""Antigravity as an agent: one turn of the SDK per child process."""
+
+import importlib.util
+import uuid
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from yaoki.agents.adapter import Adapter, Launch
+from yaoki.agents.antigravity.turn import Turn
+from yaoki.agents.process import python_module
+from yaoki.errors import InputError
+from yaoki.files import write_atomically
+from yaoki.settings import Job
+from yaoki.traces.events import Alive, Event, parse_event
+from yaoki.traces.lines import json_object
+
+
+class Antigravity(Adapter):
+    name = "antigravity"
+    context_window = 1_048_576  # of every Gemini text model; the SDK does not report it
+    own_depth = 2
+
+    def __init__(self, job: Job, env: Mapping[str, str], state_dir: Path) -> None:
+        super().__init__(job, env, state_dir)
+        self.session_id = str(uuid.uuid4())
+        self._resumable = False
+
+    @classmethod
+    def check_ready(cls, job: Job, env: Mapping[str, str]) -> None:
+        if not importlib.util.find_spec("google.antigravity"):
+            raise InputError("Antigravity is not installed. Run `pip install google-antigravity`.")
+        if not env.get("GEMINI_API_KEY", "").strip():
+            raise InputError(
+                "GEMINI_API_KEY is not set. Export it, or put it in the job's env_file. "
+                "`yaoki demo` and `yaoki drill` need no key."
+            )
+
+    def start(self, prompt: str) -> Launch:
+        assert self.session_id
+        self._resumable = False
+        turn = Turn(job=self.job, message=prompt, session_id=self.session_id)
+        turn_file = self.state_dir / "turn.json"
+        write_atomically(turn_file, turn.model_dump_json())
+        return Launch(python_module("yaoki.agents.antigravity.program"), stdin=turn_file)
+
+    def resume(self, message: str) -> Launch | None:
+        return self.start(message) if self._resumable else None
+
+    def read_line(self, line: str) -> Iterable[Event]:
+        event = parse_event(json_object(line) or {})
+        self._resumable |= isinstance(event, Alive)
+        return [event] if event else []

@@ -1,0 +1,116 @@
+"""Any program as an agent, speaking through the files in `$STATE_DIR`."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from yaoki.agents.adapter import Adapter, Launch, find_program
+from yaoki.agents.tail import FileTail
+from yaoki.errors import InputError
+from yaoki.files import write_atomically
+from yaoki.heartbeat import HEARTBEAT_FILE
+from yaoki.memory.hints import take_hint
+from yaoki.settings import Job
+from yaoki.sizes import KIB
+from yaoki.text import clip
+from yaoki.traces.events import AgentEvent, Alive, Beat, Event, ToolEnd, ToolStart, parse_event
+from yaoki.traces.lines import json_object
+
+PROMPT_ARGUMENT = "{prompt}"
+_ARGUMENT_BYTES = 120 * KIB  # Linux refuses a single argument of 128 KiB
+_HEARTBEAT_BYTES = 64 * KIB
+
+
+class Command(Adapter):
+    name = "command"
+    own_depth = 0
+    prints_events = False
+    reports_progress = False
+
+    def __init__(self, job: Job, env: Mapping[str, str], state_dir: Path) -> None:
+        super().__init__(job, env, state_dir)
+        self._heartbeat_file = state_dir / HEARTBEAT_FILE
+        self._nudge_file = state_dir / "nudge.json"
+        self._events = FileTail(state_dir / "events.jsonl")
+        self._heartbeat_stamp: tuple[int, int] | None = None
+        self._last_beat: Event | None = None
+
+    @classmethod
+    def check_ready(cls, job: Job, env: Mapping[str, str]) -> None:
+        if not job.command:
+            raise InputError(
+                'The command agent needs a program: set command = ["…"], or give it after `--`.'
+            )
+        find_program(job.command[0], job, env, mend="Mend the job's `command`.")
+        if PROMPT_ARGUMENT in job.command and len(job.prompt.encode()) > _ARGUMENT_BYTES // 2:
+            raise InputError(
+                f"The prompt is over the {_ARGUMENT_BYTES // 2 // KIB} KiB that fit in place of "
+                "{prompt}. Have the command read the file $YAOKI_PROMPT_FILE."
+            )
+
+    def start(self, prompt: str) -> Launch:
+        assert self.job.command
+        for leftover in (self._heartbeat_file, self._nudge_file, self._events.path):
+            leftover.unlink(missing_ok=True)
+        prompt_file = self.state_dir / "prompt.txt"
+        write_atomically(prompt_file, prompt)
+        self.session_id = str(uuid.uuid4())
+        program, *arguments = self.job.command
+        argv = [
+            os.path.expanduser(program),  # noqa: PTH111  (Path would drop a leading "./")
+            *(_as_argument(prompt) if word == PROMPT_ARGUMENT else word for word in arguments),
+        ]
+        # Piped, Python would hold its output back, and a healthy script would look silent.
+        return Launch(argv, {"YAOKI_PROMPT_FILE": str(prompt_file), "PYTHONUNBUFFERED": "1"})
+
+    def resume(self, message: str) -> None:
+        """A command has no session to come back to."""
+
+    def read_line(self, line: str) -> Iterable[Event]:
+        return ()
+
+    def poll(self) -> Iterator[Event]:
+        for event in (*self._new_events(), *self._new_heartbeat()):
+            self.reports_progress |= isinstance(event, Beat | ToolStart | ToolEnd)
+            if isinstance(event, ToolEnd) and event.failed:
+                take_hint(self.state_dir, event.output)
+            yield event
+
+    def offer_nudge(self, message: str) -> bool:
+        write_atomically(self._nudge_file, json.dumps({"type": "supervisor_nudge", "msg": message}))
+        return True
+
+    def nudge_taken(self) -> bool:
+        return not self._nudge_file.exists()
+
+    def _new_events(self) -> Iterator[Event]:
+        for line in self._events.new_lines():
+            event = parse_event(json_object(line) or {})
+            if isinstance(event, AgentEvent):  # it may not forge a check or an intervention
+                yield event
+
+    def _new_heartbeat(self) -> Iterator[Event]:
+        """A file that is half written, empty or absurd is not a beat, and no harm either."""
+        try:
+            status = self._heartbeat_file.stat()
+            stamp = (status.st_mtime_ns, status.st_size)
+            if stamp == self._heartbeat_stamp or not 0 < status.st_size < _HEARTBEAT_BYTES:
+                return
+            fields = json_object(self._heartbeat_file.read_text("utf-8-sig", errors="replace"))
+        except OSError:
+            return
+        self._heartbeat_stamp = stamp
+        beat = parse_event({**fields, "type": "beat"}) if fields else None
+        if isinstance(beat, Beat) and beat != Beat() and beat != self._last_beat:
+            self._last_beat = beat
+            yield beat
+        else:
+            yield Alive(sign="heartbeat")
+
+
+def _as_argument(prompt: str) -> str:
+    prompt = prompt.replace("\0", "")
+    fits = len(prompt.encode(errors="replace")) <= _ARGUMENT_BYTES
+    return prompt if fits else clip(prompt, _ARGUMENT_BYTES // 4)

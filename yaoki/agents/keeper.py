@@ -1,0 +1,111 @@
+"""The keeper: a small process between yaoki and a program, which no descendant outlives.
+
+It holds one end of a socket, the lifeline. When the other end closes, because yaoki asked or
+because yaoki was killed, it ends the whole tree. Until then, what the program left running stays
+up, so that a check can still reach it.
+"""
+
+import contextlib
+import ctypes
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+import psutil
+
+MARKER = "YAOKI_KEEPER"
+"""An environment variable that finds descendants which the process tree has lost."""
+
+GRACE_S = 2.0
+_KILL_S = 5.0
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def marked_processes(prefix: str) -> list[psutil.Process]:
+    return [
+        process
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get(MARKER, "").startswith(prefix)
+        and process.pid != os.getpid()
+    ]
+
+
+def end_processes(find: Callable[[], list[psutil.Process]]) -> None:
+    """Ask, wait, kill. It looks again each time, since a dying process may start another."""
+    started = time.monotonic()
+    asked: set[psutil.Process] = set()
+    while living := [process for process in find() if _is_living(process)]:
+        waited = time.monotonic() - started
+        if waited > GRACE_S + _KILL_S:
+            return  # stuck in the kernel, or another user's
+        for process in living:
+            with contextlib.suppress(psutil.Error):
+                if waited > GRACE_S:
+                    process.kill()
+                elif process not in asked:
+                    asked.add(process)
+                    process.terminate()
+                    process.resume()
+        time.sleep(0.03)
+
+
+def _is_living(process: psutil.Process) -> bool:
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _descendants() -> list[psutil.Process]:
+    children = psutil.Process().children(recursive=True)
+    # Only Linux hands orphans to the keeper.
+    return children if sys.platform == "linux" else children + marked_processes(os.environ[MARKER])
+
+
+def _reap() -> dict[int, int]:
+    codes = {}
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            codes[ended[0]] = os.waitstatus_to_exitcode(ended[1])
+    return codes
+
+
+def _keep(lifeline: socket.socket, argv: list[str]) -> None:
+    signals, wakeup = socket.socketpair()
+    wakeup.setblocking(False)
+    signal.set_wakeup_fd(wakeup.fileno(), warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, lambda *_: None)
+    try:
+        # In a group of its own, so that a script's `kill 0` does not take the keeper with it.
+        program = subprocess.Popen(argv, process_group=0)
+    except OSError as error:
+        print(f"{argv[0]} could not be started: {error.strerror}", file=sys.stderr, flush=True)
+        lifeline.sendall(b"127")
+        return
+    while lifeline not in select.select([lifeline, signals], [], [])[0]:
+        if set(signals.recv(4096)) != {signal.SIGCHLD}:
+            return
+        if (code := _reap().get(program.pid)) is not None:
+            program.returncode = code
+            lifeline.sendall(str(code).encode())
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    with socket.socket(fileno=int(sys.argv[1])) as lifeline:
+        try:
+            _keep(lifeline, sys.argv[2:])
+        finally:
+            end_processes(_descendants)
+            _reap()
+
+
+if __name__ == "__main__":
+    main()

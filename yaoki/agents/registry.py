@@ -1,0 +1,12 @@
+"""Every agent, by the name that a job gives it."""
+
+from yaoki.agents.adapter import Adapter
+from yaoki.agents.antigravity.adapter import Antigravity
+from yaoki.agents.command import Command
+
+ADAPTERS: list[type[Adapter]] = [
+    Antigravity,
+    Command,
+]
+
+AGENTS = {adapter.name: adapter for adapter in ADAPTERS}
