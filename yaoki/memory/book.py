@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,6 +60,9 @@ class Book:
         if text not in self.file.content:
             return []
         return [*self.parse(at for at, line in enumerate(self.lines) if text in line).values()]
+
+    def with_ids(self, ids: Collection[str]) -> list[Record]:
+        return [record for record in self.records.values() if record.id in ids] if ids else []
 
 
 def positions_of(wanted: Iterable[bytes], lines: Sequence[bytes]) -> list[int]:

@@ -1,0 +1,67 @@
+"""`yaoki recall`: the lessons that a run would get, or the records of an error."""
+
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from yaoki.cli.options import HERE, JsonFlag, ProjectOption
+from yaoki.cli.output import print_json, say, warn
+from yaoki.errors import InputError
+from yaoki.memory.lessons import lesson_line
+from yaoki.memory.recall import lessons_for, records_of_error
+from yaoki.memory.record import Record
+from yaoki.project import Project
+from yaoki.sizes import TOOL_OUTPUT_CHARS, TRACE_LINE_BYTES
+from yaoki.text import clip, one_line
+
+
+def recall(
+    *text: str,
+    error: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    limit: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 8,
+    project: ProjectOption = HERE,
+    json: JsonFlag = False,
+) -> None:
+    """Show the lessons for a task, or the records of an error.
+
+    Parameters
+    ----------
+    text
+        A job's name, a task, or words to look for.
+    error
+        A failing call's output; `-` reads standard input.
+    limit
+        The most records to show.
+    """
+    if bool(text) == (error is not None):
+        raise InputError("Give either a task or words, or --error with a failing call's output.")
+    if error is None:
+        records = _for_task(Project.at(project), " ".join(text), limit)
+    else:
+        records = records_of_error(Project.at(project), _output(error))[:limit]
+    for record in records:
+        if json:
+            print_json(record.as_json())
+        else:
+            say(f"{record.id} {lesson_line(record)}")
+    if not records and error is None and not json:
+        warn("The ledger has no lesson from the last 90 days.")
+
+
+def _for_task(project: Project, text: str, limit: int) -> list[Record]:
+    if project.settings_file.exists() and text in project.settings.jobs:
+        from yaoki.jobs import RunRequest, resolve_job
+
+        job = resolve_job(project, RunRequest(job=text))
+        return lessons_for(project, task=job.task, prompt=job.prompt, tags=job.tags, limit=limit)
+    return lessons_for(project, task=one_line(text, 60), prompt=text, limit=limit)
+
+
+def _output(argument: str) -> str:
+    if argument == "-":
+        piped = sys.stdin.buffer.read(TRACE_LINE_BYTES + 1)
+        if len(piped) > TRACE_LINE_BYTES:
+            raise InputError("The output is over the limit of 16 MiB. Pass its end, with `tail`.")
+        argument = piped.decode("utf-8-sig", errors="replace")
+    return clip(argument, TOOL_OUTPUT_CHARS)
