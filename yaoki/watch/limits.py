@@ -10,9 +10,9 @@ Seconds = Annotated[float, Field(gt=0, le=1e9)]
 class Limits(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    startup_s: Seconds = 300
+    startup_s: Seconds = 480
     """Until the first sign of life."""
-    model_s: Seconds = 300
+    model_s: Seconds = 280
     """For one model call."""
     tool_s: Seconds = 1800
     """For one tool call that shows no sign of life."""

@@ -1,0 +1,153 @@
+"""The timers: which stage the agent is in, and whether it has been there too long."""
+
+from dataclasses import dataclass
+
+from yaoki.text import duration, one_line
+from yaoki.traces.events import Beat, StopMode
+from yaoki.watch.calls import Call, OpenCalls
+from yaoki.watch.limits import Limits
+from yaoki.watch.verdicts import Stop
+
+HARD_MODEL_FACTOR = 4
+RESTART_S = 30
+
+
+@dataclass(slots=True)
+class Stage:
+    limit: str
+    """The name of the limit on silence, such as `model_s` or `tools.Bash`."""
+    quiet_s: float
+    hard_s: float
+    """The limit on the whole stage, whatever signs of life there are."""
+    tool: Call | str | None = None
+
+
+class Stages:
+    """A time is None after an event that has none, and then nothing is overdue."""
+
+    def __init__(self, limits: Limits, calls: OpenCalls) -> None:
+        self.beat: Beat | None = None
+        self.quiet_since: float | None = None
+        self.reports_steps = False
+        """False for a plain command, which shows only its output and its processes."""
+        self.has_replied = False
+        """The model has spoken since the last call began or ended."""
+        self._limits = limits
+        self._calls = calls
+        self._since: float | None = None
+        self._beat_at: float | None = None
+        self._stages_of_step: set[str | None] = set()
+        self._starting_s: float | None = limits.startup_s
+        self._is_plain = False
+
+    def start(self, t: float | None) -> None:
+        self.advance(t)
+        self.beat = self._beat_at = None
+        self._starting_s = self._limits.startup_s
+
+    def resume(self, t: float | None) -> None:
+        """After a nudge the process may be new, so even a short model_s leaves it time to load."""
+        was_up = self._starting_s != self._limits.startup_s
+        self.start(t)
+        if was_up:
+            self._starting_s = max(self._limits.model_s, min(self._limits.startup_s, RESTART_S))
+
+    def advance(self, t: float | None) -> None:
+        """The agent has entered a new stage."""
+        self._since = self.quiet_since = t
+        self._starting_s = None
+        self.has_replied = False
+
+    def show_life(self, t: float | None) -> None:
+        if self._starting_s is not None or self._since is None:
+            self.advance(t)
+        self.quiet_since = t
+
+    def show_activity(self, t: float | None, *, printed: bool) -> None:
+        """Busy processes or output. A busy server in the background must not hide a hung model."""
+        self._is_plain = True
+        if printed or not self.reports_steps or self._tools() or self._awaits_background:
+            self.show_life(t)
+
+    def hear_heartbeat(self, t: float | None) -> None:
+        self._beat_at = t
+
+    def hear_beat(self, beat: Beat, *, counts_steps: bool) -> bool:
+        """Whether the beat is a step forward."""
+        before, self.beat, self._beat_at = self.beat, beat, beat.t
+        stepped = before is None or (beat.step_idx or 0) > (before.step_idx or 0)
+        if stepped or beat.step_idx is None:
+            self._stages_of_step.clear()
+        changed_stage = before is not None and beat.stage != before.stage
+        if counts_steps and (stepped or (changed_stage and beat.stage not in self._stages_of_step)):
+            self.advance(beat.t)
+        elif stepped or changed_stage:
+            self.show_life(beat.t)
+        self._stages_of_step.add(beat.stage)
+        return stepped
+
+    @property
+    def current(self) -> Stage:
+        limits = self._limits
+        if self._starting_s is not None:
+            name = "model_s" if self._starting_s == limits.model_s else "startup_s"
+            is_first = self._starting_s == limits.startup_s
+            return Stage("startup_s" if is_first else name, self._starting_s, self._starting_s)
+        if tools := self._tools():
+            # Calls made together may run one after another, so the longest limit holds.
+            return max(map(self._tool_stage, tools), key=lambda stage: stage.quiet_s)
+        hard_s = HARD_MODEL_FACTOR * limits.model_s
+        if (self._is_plain and not self.reports_steps) or self._awaits_background:
+            hard_s = max(limits.busy_s, limits.model_s)
+        return Stage("model_s", limits.model_s, hard_s)
+
+    def lost_heartbeat(self, now: float) -> Stop | None:
+        limit = self._limits.heartbeat_s
+        if limit is None or self._beat_at is None or now - self._beat_at <= limit:
+            return None
+        age = duration(now - self._beat_at)
+        evidence = f"The last heartbeat is {age} old, over heartbeat_s of {duration(limit)}."
+        return Stop(StopMode.SESSION_DEAD, evidence)
+
+    def stall(self, now: float) -> Stop | None:
+        if self._since is None or self.quiet_since is None:
+            return None
+        stage = self.current
+        if now - self.quiet_since > stage.quiet_s:
+            what = f"no sign of life for {duration(now - self.quiet_since)}"
+            limit = f"{one_line(stage.limit, 60)} of {duration(stage.quiet_s)}"
+        elif now - self._since > stage.hard_s:
+            what = f"signs of life but no progress for {duration(now - self._since)}"
+            name = "busy_s" if stage.hard_s == self._limits.busy_s else "the hard limit"
+            limit = f"{name} of {duration(stage.hard_s)}"
+        else:
+            return None
+        return Stop(StopMode.STALLED, f"{self._subject(stage)} showed {what}, over {limit}.")
+
+    @property
+    def _awaits_background(self) -> bool:
+        return self.has_replied and bool(self._calls.left_behind)
+
+    def _tools(self) -> list[Call | str]:
+        if self._calls.awaited:
+            return list(self._calls.awaited.values())
+        return [self.beat.last_tool or ""] if self.beat and self.beat.stage == "tool_call" else []
+
+    def _tool_stage(self, tool: Call | str) -> Stage:
+        name = tool if isinstance(tool, str) else tool.start.tool
+        quiet_s = self._limits.tools.get(name, self._limits.tool_s)
+        limit = f"tools.{name}" if name in self._limits.tools else "tool_s"
+        return Stage(limit, quiet_s, max(quiet_s, self._limits.busy_s), tool)
+
+    def _subject(self, stage: Stage) -> str:
+        if self._starting_s is not None:
+            return "Since it was started or resumed, the agent"
+        if isinstance(stage.tool, Call):
+            return f"Call {stage.tool.number}, {stage.tool},"
+        if self.beat:
+            where = one_line(f"{self.beat.stage} {stage.tool or ''}", 80)
+            return f"Step {self.beat.step_idx} ({where})"
+        if self._is_plain and not self.reports_steps:
+            return "The command"
+        started = self._calls.started
+        return f"The model, after call {started}," if started else "The first model call"
