@@ -1,6 +1,7 @@
 """Sorting any provider's error into a kind, with the wait that it asks for."""
 
 import re
+from datetime import datetime
 
 from yaoki.traces.events import ApiError, ApiErrorKind
 from yaoki.traces.waits import wait_named_in
@@ -14,9 +15,9 @@ _WORDS: dict[ApiErrorKind, str] = {
     r"|maximum context|token count.{0,40}exceeds|request.too.large(?! for)|rapid.refill"
     r"|exceeds? (the )?(maximum number of tokens|context limit)|payload size exceeds",
     "billing": r"credit balance|insufficient.(quota|credit|funds|balance)|billing.error"
-    r"|out of credits|credits? (are|is) (depleted|exhausted)|payment required|^quota exceeded\. check"
+    r"|out of credits|credits? (are|is) (depleted|exhausted)|payment required"
     r"|billing.{0,30}(disabled|not enabled|not active|hard.limit)|(enable|requires) billing"
-    r"|billing details.{0,120}openai|usage.not.included",
+    r"|billing details.{0,120}openai|usage.not.included|^quota exceeded\. check",
     "auth": r"api.?key.{0,20}(invalid|not valid|expired|missing|revoked|leaked|not found)"
     r"|(invalid|incorrect|missing|expired|no).{0,12}api.?key|authentication.(error|failed)"
     r"|failed to authenticate|unauthenticated|unauthorized|not logged in|/login|invalid.grant"
@@ -29,9 +30,9 @@ _WEAK_WORDS: dict[ApiErrorKind, str] = {
     "quota": r"quota",
     "auth": r"permission.(denied|error)",
     "overloaded": r"overloaded|unavailable|high demand|at capacity|no capacity|bad gateway"
-    r"|server.error|internal error|connection.?(error|refused|reset|failed|closed)|unable to connect"
+    r"|server.error|internal error|connection.?(error|refused|reset|failed|closed)"
     r"|error sending request|econn|enotfound|eai_again|no such host|name resolution|fetch failed"
-    r"|network (is |error)|stream disconnected|waiting for network",
+    r"|unable to connect|network (is |error)|stream disconnected|waiting for network",
 }
 _STATUSES: dict[int, ApiErrorKind] = {
     401: "auth",
@@ -44,14 +45,15 @@ _STATUSES: dict[int, ApiErrorKind] = {
 _STATUS_IN_TEXT = r"(?:^|\b(?:status|code|error|http)\W{0,4})([45]\d\d)\b"
 
 
-def api_error(message: str, status: int | None = None) -> ApiError:
+def api_error(message: str, status: int | None = None, *, now: datetime | None = None) -> ApiError:
     """The event for a failed model call. An outage of the service or network is `overloaded`."""
     message = message[:_MESSAGE_CHARS]
     words = " ".join(message.lower().split())
     if not status and (found := re.search(_STATUS_IN_TEXT, words)):
         status = int(found[1])
     kind = _kind_by(_WORDS, words) or _STATUSES.get(status or 0) or _kind_by(_WEAK_WORDS, words)
-    return ApiError(kind=kind or "other", message=message, retry_in_s=wait_named_in(message))
+    wait_s = wait_named_in(message, now)
+    return ApiError(kind=kind or "other", message=message, retry_in_s=wait_s)
 
 
 def _kind_by(patterns: dict[ApiErrorKind, str], words: str) -> ApiErrorKind | None:

@@ -2,11 +2,37 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from yaoki.errors import InputError
-from yaoki.traces.events import Event, parse_event
-from yaoki.traces.lines import json_object, read_lines
+from yaoki.traces.events import Event
+from yaoki.traces.lines import read_objects
+from yaoki.traces.readers.antigravity_stream import AntigravityStream
+from yaoki.traces.readers.antigravity_transcript import AntigravityTranscript
+from yaoki.traces.readers.atif import Atif
+from yaoki.traces.readers.claude_session import ClaudeSession
+from yaoki.traces.readers.claude_stream import ClaudeStream
+from yaoki.traces.readers.codex_exec import CodexExec
+from yaoki.traces.readers.codex_rollout import CodexRollout
+from yaoki.traces.readers.gemini_chat import GeminiChat
+from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.own import OwnTrace
+from yaoki.traces.readers.reader import Reader
+
+_READERS: tuple[type[Reader], ...] = (
+    OwnTrace,
+    AntigravityStream,
+    AntigravityTranscript,
+    Atif,
+    ClaudeStream,
+    ClaudeSession,
+    CodexExec,
+    CodexRollout,
+    GeminiChat,
+)
+READERS = {reader.format: reader for reader in _READERS}
+_ROWS_TO_RECOGNISE = 10_000
 
 
 @dataclass(frozen=True)
@@ -15,13 +41,31 @@ class Trace:
     format: str
 
     def events(self) -> Iterator[Event]:
-        for line in read_lines(self.path):
-            if (row := json_object(line)) and (event := parse_event(row)):
-                yield event
+        """Read the file afresh. Raises InputError at a line that is too long or at damaged gzip."""
+        return READERS[self.format]().read_all(map(Node, read_objects(self.path)))
 
 
 def open_trace(path: Path) -> Trace:
-    trace = Trace(path, "yaoki")
-    if next(trace.events(), None) is None:
-        raise InputError(f"{path} is not a trace in a format that yaoki reads.")
-    return trace
+    """Recognise a file by its content. Raises InputError if it is unreadable or unknown."""
+    _require_file(path)
+    for row in map(Node, islice(read_objects(path), _ROWS_TO_RECOGNISE)):
+        for reader in _READERS:
+            if reader.recognises(row):
+                return Trace(path, reader.format)
+    raise InputError(
+        f"{path} is in an unknown format. yaoki reads UTF-8 JSON, gzipped or not, "
+        f"in these formats: {', '.join(READERS)}."
+    )
+
+
+def _require_file(path: Path) -> None:
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name the trace files in it.")
+    if not path.is_file():
+        raise InputError(f"{path} is a pipe or a device. Save the trace to a file first.")
+    if not size:
+        raise InputError(f"{path} is empty.")

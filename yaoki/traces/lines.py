@@ -5,27 +5,28 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json
 
 from yaoki.errors import InputError
-from yaoki.sizes import MIB, TRACE_LINE_BYTES
+from yaoki.sizes import MIB, TRACE_FILE_BYTES, TRACE_LINE_BYTES
 
 _GZIP_MAGIC = b"\x1f\x8b"
 # An escaped backslash, a whole surrogate pair, or (captured) half of one.
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 
-def json_value(text: str) -> Any:
-    """What the text holds, or None if it is not JSON."""
+def json_value(text: str, *, cut_off: bool = False) -> Any:
+    """What the text holds, or None if it is not JSON. With `cut_off`, as much as is there."""
     with suppress(ValueError, TypeError):
-        return from_json(text)
+        return from_json(text, allow_partial=cut_off)
     # JavaScript agents cut long output in the middle of an emoji, and write the half that is left.
     mended = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     with suppress(ValueError):
-        return from_json(mended.encode(errors="replace"))
+        return from_json(mended.encode(errors="replace"), allow_partial=cut_off)
     return None
 
 
@@ -35,7 +36,38 @@ def json_object(line: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_objects(path: Path) -> Iterator[dict[str, Any]]:
+    """Each JSON object in a file: one to a line, indented over many, or in a list."""
+    for value in _read_values(path):
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict):
+                yield item
+
+
+def _read_values(path: Path) -> Iterator[Any]:
+    document = StringIO()
+    for line in _read_lines(path):
+        bare = line.rstrip()
+        if bare in ("{", "["):
+            document = StringIO()
+            document.write(line)
+        elif bare.startswith(("{", "[")) or not document.tell():
+            if bare.endswith(("}", "]")) and (value := json_value(line)):
+                document = StringIO()
+                yield value
+        else:
+            document.write(line)
+            if document.tell() > TRACE_FILE_BYTES:
+                raise InputError(
+                    f"{path} holds a JSON document over the limit of {TRACE_FILE_BYTES // MIB} MiB."
+                )
+            if bare in ("}", "]"):
+                yield json_value(document.getvalue())
+                document = StringIO()
+    yield json_value(document.getvalue(), cut_off=True)
+
+
+def _read_lines(path: Path) -> Iterator[str]:
     """Each line of a file, gzipped or not. A gzip that is cut off is read as far as it goes."""
     number = 0
     try:

@@ -1,7 +1,7 @@
 """How long an error message asks its reader to wait."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from dateutil import parser, tz
 
@@ -27,7 +27,7 @@ def wait_named_in(message: str, now: datetime | None = None) -> float | None:
         return sum(float(amount) * _UNIT_S.get(unit, 1) for amount, unit in parts)
     if found := re.search(_BARE_SECONDS, message, re.IGNORECASE):
         return float(found[1])
-    now = now or datetime.now(tz.tzlocal())
+    now = (now or datetime.now(UTC)).astimezone(tz.tzlocal())
     if found := re.search(_EPOCH, message):
         return max(0.0, int(found[1]) - now.timestamp())
     if found := re.search(_MOMENT, message, re.IGNORECASE):

@@ -1,0 +1,92 @@
+"""Gemini CLI's chat files: a log of changes to a list of messages, or (older) the list itself."""
+
+import re
+from collections.abc import Iterator
+
+from yaoki.traces.events import End, Event, Model
+from yaoki.traces.readers.calls import Outcome
+from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.reader import Reader
+
+# The shell tool's own closing lines. A command may print "Exit Code: 1" too, but not there.
+_TRAILER = re.compile(
+    r"(?:\nExit Code: (?:(-?\d{1,10})|\(none\)))?"
+    r"(?:\n(?:Signal|Background PIDs|Process Group PGID): [^\n]{0,200}){0,3}"
+    r"\s{0,4}(?:</\w{1,40}>\s{0,4})?\Z"
+)
+_TRAILER_CHARS = 800
+_FINISHED = {"success", "error", "cancelled"}
+
+
+def gemini_shell_outcome(output: str) -> Outcome:
+    trailer = _TRAILER.search(output, max(0, len(output) - _TRAILER_CHARS))
+    exit_code = int(trailer[1]) if trailer and trailer[1] else None
+    return Outcome(output, not exit_code, exit_code)
+
+
+class GeminiChat(Reader):
+    """Any row can rewrite earlier ones, so the events come once the last row is read."""
+
+    format = "gemini-chat"
+    agent = "gemini"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._messages: dict[str, Node] = {}
+
+    @staticmethod
+    def recognises(row: Node) -> bool:
+        is_header = "sessionId" in row and ("projectHash" in row or "startTime" in row)
+        return is_header or "lastUpdated" in row["$set"] or row["type"].text == "gemini"
+
+    def read(self, row: Node) -> tuple[()]:
+        fields = row["$set"] or row
+        self.session_id = fields["sessionId"].text or self.session_id
+        if "messages" in fields:
+            self._messages = {message["id"].text: message for message in fields["messages"]}
+        elif "$rewindTo" in row:
+            while self._messages and self._messages.popitem()[0] != row["$rewindTo"].text:
+                pass
+        elif "id" in row:
+            self._messages[row["id"].text] = row
+        for removed in row["$patch"]["removeIds"]:
+            self._messages.pop(removed.text, None)
+        return ()
+
+    def finish(self) -> Iterator[Event]:
+        for message in self._messages.values():
+            self._now = message["timestamp"].epoch
+            words = message["content"].prose
+            match message["type"].text:
+                case "user" if words and not words.startswith("<session_context>"):
+                    yield self._prompted(words)
+                case "gemini":
+                    yield from self._reply(message, words)
+                case "error" if "API Error" in words:
+                    yield self._api_error(words)
+                    yield End(ok=False, text=words)
+                case "info" if words.startswith("Request cancelled"):
+                    yield End(text=words)
+
+    def _reply(self, message: Node, words: str) -> Iterator[Event]:
+        yield Model(text=words, context_tokens=message["tokens"].total("input"))
+        calls = list(message["toolCalls"])
+        if words and not calls:
+            yield End(ok=True, text=words)
+        for position, call in enumerate(calls):
+            yield self._calls.start(str(position), call["name"].text, call["args"].value)
+        for position, call in enumerate(calls):
+            if call["status"].text in _FINISHED:
+                self._now = call["timestamp"].epoch or self._now
+                yield from self._calls.end(str(position), _outcome(call))
+
+
+def _outcome(call: Node) -> Outcome:
+    parts = list(call["result"]) or [call["result"]]
+    response = parts[0]["functionResponse"]["response"]
+    output = (response["error"] or response["output"] or call["result"]).prose
+    if call["status"].text != "success" or response["error"]:
+        return gemini_shell_outcome(output or call["resultDisplay"].text)._replace(ok=False)
+    if call["name"].text == "run_shell_command":
+        return gemini_shell_outcome(output)
+    return Outcome(output, ok=True)
