@@ -51,6 +51,7 @@ class ScriptedModel(Loopback):
             case Say():
                 self._deliver(call, exchange, reply, reply.over_s)
             case Run():
+                self.closing.wait(reply.after_s)
                 self._deliver(call, exchange, exchange.shell_call(reply))
             case Await():
                 self._deliver(call, exchange, exchange.waiting())

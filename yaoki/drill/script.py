@@ -54,10 +54,11 @@ class Say:
 
 @dataclass(frozen=True)
 class Run:
-    """Call the agent's shell tool."""
+    """Call the agent's shell tool, after thinking in silence for `after_s`."""
 
     command: str
     context_tokens: int = 1000
+    after_s: float = 0
 
 
 @dataclass(frozen=True)
