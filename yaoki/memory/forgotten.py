@@ -25,9 +25,12 @@ class Forgotten:
             return False
         if record.corrected:
             return record.id in self._keys
-        observed = record.evidence is not None or record.mode is not None
-        lesson = digest(record.signature) if observed else record.lesson_key
-        return record.id in self._keys or lesson in self._keys
+        if record.evidence or record.mode:
+            return self.has_error_of(record)
+        return record.id in self._keys or record.lesson_key in self._keys
+
+    def has_error_of(self, record: Record) -> bool:
+        return digest(record.signature) in self._keys
 
 
 def remember_purge(project: Project, records: Iterable[Record]) -> None:

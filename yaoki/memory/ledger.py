@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from yaoki.errors import InputError
 from yaoki.memory.books import open_books, read_books
@@ -23,7 +24,7 @@ class Ledger:
 
     def append(self, records: Iterable[Record]) -> list[Record]:
         """Add the records that are not live, archived or forgotten already, and return those."""
-        offered = [_as_read_back(record) for record in records]
+        offered = [as_read_back(record) for record in records]
         added: dict[str, Record] = {}
         with open_books(self._project) as books:
             forgotten = Forgotten(books)
@@ -34,7 +35,7 @@ class Ledger:
                 for record in book.holding(ts.encode())
             }
             for record in offered:
-                if record.id not in known and record not in forgotten:
+                if record.id not in known and not forgotten.has_error_of(record):
                     added.setdefault(record.id, record)
             books.commit(live=Edit(append=[record.as_line() for record in added.values()]))
         return list(added.values())
@@ -45,10 +46,10 @@ class Ledger:
         return [tag for tag, _ in uses.most_common()]
 
 
-def _as_read_back(record: Record) -> Record:
+def as_read_back(record: Record) -> Record:
+    """The record as the next reader will find it, trimmed; one that would be a bad line is refused."""
     try:
         read = parse_record(record.as_line())
-        read.extra.pop("id")  # taken before the fields were trimmed
     except ValueError as error:
         raise InputError(f"The record cannot be added: {error}.") from None
-    return read
+    return replace(read, extra=record.extra)

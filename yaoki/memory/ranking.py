@@ -82,7 +82,7 @@ class Lesson:
 def lessons_in(records: Iterable[Dated]) -> list[Lesson]:
     by_signature = defaultdict(list)
     for time, record in records:
-        by_signature[record.signature or record.lesson_key].append((time, record))
+        by_signature[record.signature].append((time, record))
     return [Lesson(sightings) for sightings in by_signature.values()]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from yaoki.memory.signatures import signature
 from yaoki.memory.times import iso_spelling
 from yaoki.project import Project
 from yaoki.sizes import KIB, LEDGER_LINE_BYTES
@@ -56,9 +57,8 @@ class Record:
 
     @cached_property
     def signature(self) -> str:
-        from yaoki.memory.signatures import signature
-
-        return signature(self.error)
+        """A note with no error is told from the others by its fix."""
+        return signature(self.error) or self.fix
 
     @property
     def lesson_key(self) -> str:
@@ -66,8 +66,13 @@ class Record:
         return digest(self.signature, self.fix)
 
     @property
+    def carries_id(self) -> bool:
+        """yaoki writes an id once, so two lines that carry it are one failure, merged in twice."""
+        return "id" in self.extra and self.extra["id"] == self.id
+
+    @property
     def tag_set(self) -> str:
-        return ", ".join(sorted({tag.casefold() for tag in self.tags}))
+        return "\n".join(sorted({tag.casefold() for tag in self.tags}))
 
     def time(self, project: Project) -> datetime:
         moment = datetime.fromisoformat(self.ts)
@@ -130,6 +135,10 @@ def with_fields(line: bytes, **changes: object) -> bytes:
     return msgspec.json.encode(fields)
 
 
+def split_tags(text: str) -> list[str]:
+    return [tag for part in _TAG_SEPARATOR.split(text) if (tag := part.strip())]
+
+
 def _json_object(line: bytes) -> dict[str, Any]:
     if len(line) > LEDGER_LINE_BYTES:
         raise ValueError(f"it is over the limit of {LEDGER_LINE_BYTES // KIB} KiB")
@@ -158,5 +167,6 @@ def _text(name: str, value: object) -> str:
 
 
 def _tags(value: object) -> list[str]:
-    parts = value if isinstance(value, list) else _TAG_SEPARATOR.split(_text("tags", value))
-    return [tag for part in parts if (tag := _text("tags", part))]
+    if isinstance(value, list):
+        return [tag for part in value if (tag := _text("tags", part))]
+    return split_tags(_text("tags", value))

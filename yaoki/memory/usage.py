@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,7 @@ class Usage:
 
 class _Tally(msgspec.Struct):
     run_id: str
+    ts: datetime
     came_back: dict[str, bool]
     """For each lesson that the run was shown, by its key."""
 
@@ -63,14 +65,16 @@ def count_run(project: Project, run_id: str, events: Iterable["Event"]) -> None:
     }
     with open_books(project):
         if run_id not in _tallies(project):
-            tally = msgspec.json.encode(_Tally(run_id, came_back))
+            tally = msgspec.json.encode(_Tally(run_id, datetime.now(UTC), came_back))
             LineFile.read(_usage_file(project)).append([tally])
 
 
-def read_usage(project: Project) -> dict[str, Usage]:
+def read_usage(project: Project, year: int | None = None) -> dict[str, Usage]:
     """By `Record.lesson_key`, so a corrected fix starts afresh."""
     usage: dict[str, Usage] = defaultdict(Usage)
     for tally in _tallies(project).values():
+        if year is not None and tally.ts.astimezone(project.zone).year != year:
+            continue
         for key, came_back in tally.came_back.items():
             usage[key].shown += 1
             usage[key].came_back += came_back

@@ -9,8 +9,7 @@ _PIECE = re.compile(rf"([{_JAPANESE}]+)|[^\s,;、。「」{_JAPANESE}]+")
 _JAPANESE_STEM = re.compile("[\u30a1-\u30fa\u30fc]+|[\u3400-\u9fff]+")
 _PUNCTUATION = ".:!?'\"`()[]{}<>*#-"
 _FILLER = frozenset(
-    "a an and are as at be by do for from if in is it its of on or please so that the then "
-    "this to was we with you your".split()
+    ["a", "an", "and", "are", "as", "at", "be", "by", "do", "for", "from", "if", "in", "is", "it", "its", "of", "on", "or", "please", "so", "that", "the", "then", "this", "to", "was", "we", "with", "you", "your"]
 )
 
 

@@ -1,0 +1,25 @@
+"""`yaoki collapse`: the first half of the monthly flow, by hand."""
+
+from dataclasses import asdict
+
+from yaoki.cli.options import HERE, JsonFlag, ProjectOption
+from yaoki.cli.output import print_json, say
+from yaoki.memory.collapse import collapse_ledger
+from yaoki.project import Project
+
+
+def collapse(
+    *, dry_run: bool = False, project: ProjectOption = HERE, json: JsonFlag = False
+) -> None:
+    """Move old and repeated records to the archive.
+
+    Parameters
+    ----------
+    dry_run
+        Say what would move, and change nothing.
+    """
+    result = collapse_ledger(Project.at(project), dry_run=dry_run)
+    if json:
+        print_json(asdict(result) | {"dry_run": dry_run})
+    else:
+        say(f"{result} Nothing was changed." if dry_run else str(result))

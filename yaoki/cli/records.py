@@ -1,0 +1,189 @@
+"""The commands that add, list, correct, pin and forget records."""
+
+import os
+import sys
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from yaoki.cli.options import HERE, JsonFlag, ProjectOption
+from yaoki.cli.output import print_json, say, warn
+from yaoki.errors import InputError
+from yaoki.memory.books import read_books
+from yaoki.memory.edits import add_record, correct_record, find, forget_record, pin_record
+from yaoki.memory.ledger import Ledger
+from yaoki.memory.lessons import lesson_line
+from yaoki.memory.purge import purge as purge_secret
+from yaoki.memory.record import Record, split_tags
+from yaoki.memory.record_view import describe, listing_line
+from yaoki.memory.signatures import error_line
+from yaoki.memory.times import MAX_AGE, now_stamp
+from yaoki.project import Project
+from yaoki.redact import Redactor
+from yaoki.text import counted
+
+Tags = Annotated[list[str] | None, Parameter(name=["--tags", "--tag"])]
+
+
+def add(
+    error: str,
+    fix: str = "",
+    *,
+    task: str = "",
+    tool: str = "",
+    tags: Tags = None,
+    project: ProjectOption = HERE,
+    json: JsonFlag = False,
+) -> None:
+    """Add a record by hand. Secrets in it are redacted.
+
+    Parameters
+    ----------
+    error
+        The error's message. Of a longer output, the line that names the error is kept.
+    fix
+        What mended it.
+    task
+        The job that it belongs to.
+    tool
+        The program or tool that failed.
+    tags
+        Separated by commas.
+    """
+    if not error.strip():
+        raise InputError("A record needs an error.")
+    redact = Redactor(os.environ).text
+    record = Record(
+        ts=now_stamp(),
+        task=redact(task),
+        tool=redact(tool),
+        error=error_line(redact(error)) if "\n" in error.strip() else redact(error),
+        fix=redact(fix),
+        tags=split_tags(redact(",".join(tags or []))),
+    )
+    _show(add_record(Project.at(project), record), json)
+
+
+def lessons(
+    id: str | None = None, *, project: ProjectOption = HERE, json: JsonFlag = False
+) -> None:
+    """List the live records, oldest first, or show one with its evidence.
+
+    Parameters
+    ----------
+    id
+        A record's id, or its first characters. It may be in the archive.
+    """
+    folder = Project.at(project)
+    if id is None:
+        records = sorted(Ledger(folder).records(), key=lambda record: record.time(folder))
+    else:
+        records = [find(read_books(folder), id)]
+    for record in records:
+        if json:
+            print_json(record.as_json())
+        else:
+            say(listing_line(record) if id is None else describe(folder, record))
+    if not records and not json:
+        warn("The ledger has no records. Runs add them, and so does `yaoki add`.")
+
+
+def correct(
+    id: str,
+    fix: str | None = None,
+    *,
+    tags: Tags = None,
+    project: ProjectOption = HERE,
+    json: JsonFlag = False,
+) -> None:
+    """Replace a record's fix or tags. A corrected fix wins over any other for that error.
+
+    Parameters
+    ----------
+    id
+        A record's id, or its first characters.
+    fix
+        What really mends the error.
+    tags
+        Separated by commas.
+    """
+    if fix is None and tags is None:
+        raise InputError("Give --fix, --tags or both.")
+    folder, redact = Project.at(project), Redactor(os.environ).text
+    new_tags = None if tags is None else split_tags(redact(",".join(tags)))
+    record = correct_record(folder, id, fix=fix and redact(fix), tags=new_tags)
+    _show(record, json)
+    _warn_if_old(folder, record)
+
+
+def pin(
+    id: str, *, off: bool = False, project: ProjectOption = HERE, json: JsonFlag = False
+) -> None:
+    """Keep a lesson at the top for every job, until it is 90 days old.
+
+    Parameters
+    ----------
+    id
+        A record's id, or its first characters.
+    off
+        Unpin it.
+    """
+    folder = Project.at(project)
+    record = pin_record(folder, id, pinned=not off)
+    _show(record, json)
+    _warn_if_old(folder, record)
+
+
+def forget(
+    id: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    *,
+    purge: bool = False,
+    project: ProjectOption = HERE,
+    json: JsonFlag = False,
+) -> None:
+    """Drop every record of an error for good: it is not injected or learned again.
+
+    Parameters
+    ----------
+    id
+        A record's id. With --purge it may be the secret itself, or `-` to read that from
+        standard input.
+    purge
+        Leave nothing of it in the ledger, the archive or the state folder.
+    """
+    if purge:
+        _purge(Project.at(project), sys.stdin.readline().strip() if id == "-" else id, json)
+        return
+    records = forget_record(Project.at(project), id)
+    if json:
+        print_json({"forgotten": [record.id for record in records]})
+    else:
+        say(f"Forgot {counted(len(records), 'record')}, now marked so in the archive.")
+
+
+def _purge(project: Project, target: str, json: bool) -> None:
+    result = purge_secret(project, target)
+    if not result.lines and not result.state_files:
+        raise InputError("No record has that id, and that text is in no record or state file.")
+    if json:
+        print_json(asdict(result))
+    else:
+        files = counted(result.state_files, "state file")
+        say(f"Removed {counted(result.lines, 'line')}, and overwrote the text in {files}.")
+    if result.also_in:
+        warn(f"A word of it that looks like a key is also in: {', '.join(result.also_in)}.")
+    warn("Git's history, Prefect's database and the agents' own logs may still hold it: revoke it.")
+
+
+def _show(record: Record, json: bool) -> None:
+    if json:
+        print_json(record.as_json())
+    else:
+        say(f"{record.id} {lesson_line(record)}")
+
+
+def _warn_if_old(project: Project, record: Record) -> None:
+    if datetime.now(UTC) - record.time(project) > MAX_AGE:
+        warn(f"It is over {MAX_AGE.days} days old, so no run gets it. `yaoki add` dates it afresh.")

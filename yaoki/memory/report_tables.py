@@ -1,0 +1,73 @@
+"""The report as tables of short text, the same in the terminal, the page and Prefect's UI."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from yaoki.memory.report import Report
+from yaoki.text import one_line
+
+NOTHING_TO_REPORT = "No failure or intervention is on record for this period."
+
+_MARKDOWN_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    note: str
+    headers: list[str]
+    rows: list[list[str]]
+
+    def as_markdown(self) -> str:
+        rows = [[_inert(cell) for cell in row] for row in self.rows]
+        lines = [self.headers, ["---"] * len(self.headers), *rows]
+        grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        return f"## {self.title}\n\n{self.note}\n\n{grid}"
+
+
+def tables_of(report: Report) -> list[Table]:
+    """Those that have rows."""
+    sections = [
+        (
+            "Failures by month",
+            "A failure recurs if its error, or its tag set, had already appeared that month.",
+            report.months,
+        ),
+        (
+            "Commonest errors",
+            "Sightings that differ only in times, ids or temporary paths are one error.",
+            report.top_errors.drop("signature"),
+        ),
+        ("Commonest tags", "A failure counts under each of its tags.", report.top_tags),
+        (
+            "Lessons shown",
+            "A lesson helped in a run if its error did not come back after it was shown.",
+            report.lessons,
+        ),
+        ("Stop modes", "An attempt worked if new progress followed.", report.stop_modes),
+        (
+            "Tiers",
+            "Cover is the share of incidents that were mended at this tier or a lower one.",
+            report.tiers,
+        ),
+    ]
+    return [_table(*section) for section in sections if section[2].height]
+
+
+def _table(title: str, note: str, frame: pl.DataFrame) -> Table:
+    headers = [name.replace("_", " ") for name in frame.columns]
+    return Table(title, note, headers, [[_cell(value) for value in row] for row in frame.rows()])
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.0%}"
+    return f"{value:,}" if isinstance(value, int) else one_line(str(value or ""), 100)
+
+
+def _inert(text: str) -> str:
+    return _MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", text)
