@@ -1,0 +1,57 @@
+"""How many of the corpus's failures get a fix from the rules, and a seeded sample to read.
+
+python -m benchmarks.fixes            the counts
+python -m benchmarks.fixes SEED [N]   N fixes (50) drawn with that seed, each beside its calls
+"""
+
+import random
+import sys
+from pathlib import Path
+
+from benchmarks.corpus import corpus_folder, indexed_runs
+from yaoki.observers.findings import Finding
+from yaoki.observers.reading import read_trace
+from yaoki.redact import Redactor
+from yaoki.text import one_line
+from yaoki.traces.events import ToolEnd, ToolStart, describe_call
+from yaoki.traces.files import open_trace
+
+
+def corpus_findings() -> list[tuple[Path, Finding]]:
+    paths = [corpus_folder() / run["file"] for run in indexed_runs()]
+    return [
+        (path, finding)
+        for path in paths
+        for finding in read_trace(open_trace(path).events(), Redactor({})).findings
+    ]
+
+
+def show(path: Path, finding: Finding) -> None:
+    """Every call from the failure to the success. A star marks those given as evidence."""
+    print(f"{path.name}\n  error: {finding.error}\n  fix:   {finding.fix}")
+    started: dict[str, tuple[int, ToolStart]] = {}
+    count = 0
+    for event in open_trace(path).events():
+        if isinstance(event, ToolStart):
+            count += 1
+            started[event.id] = count, event
+        elif isinstance(event, ToolEnd) and event.id in started:
+            number, call = started[event.id]
+            if finding.calls[0] <= number <= finding.calls[-1]:
+                mark, room = ("*", 220) if number in finding.calls else (" ", 90)
+                asked, said = one_line(describe_call(call), room), one_line(event.output, 10**5)
+                print(f"  {mark}{number} {call.tool} {asked} => ok={event.ok} {said[-room // 2 :]}")
+
+
+def main(seed: int | None = None, size: int = 50) -> None:
+    findings = corpus_findings()
+    fixed = [(path, finding) for path, finding in findings if finding.fix]
+    print(f"{len(findings)} records, {len(fixed)} with a fix ({len(fixed) / len(findings):.0%})")
+    if seed is not None:
+        for place, (path, finding) in enumerate(random.Random(seed).sample(fixed, size), 1):
+            print(f"\n#{place} ", end="")
+            show(path, finding)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,156 @@
+"""What a tool call does, in terms that are the same for every agent."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from yaoki.observers.shell import Command, base_name, parse
+from yaoki.traces.events import ToolStart, describe_call
+
+_CALL_CHARS = 20_000
+_COMMAND_KEYS = ("command", "cmd", "CommandLine", "keystrokes")
+_SHELL_TOOL = re.compile(r"(?i)bash|shell|terminal|exec|command|^(?:sh|run)$")
+_PATH_KEY = re.compile(r"(?i)(?:file|absolute|target|notebook|dir|directory)?_?(?:path|file|name)")
+_FOLDER_KEY = re.compile(r"(?i)cwd|workdir|dir_path|directory")
+_OLD_KEY = re.compile(r"(?i)old_?(?:str|string|content|text)|TargetContent")
+_NEW_KEY = re.compile(r"(?i)new_?(?:str|string|text)|\w*content|file_text|edits|patch|input")
+_CHATTER_KEY = re.compile(r"(?i)description|instruction|tool(?:Action|Summary)|justification")
+_PATCHED = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
+_EDIT_TOOL = re.compile(r"(?i)edit|replace|patch|^write$|(?:write|create)_?(?:to_)?file")
+_LOOK_TOOL = re.compile(r"(?i)^(?:read|view|list|ls$|find|glob|grep|search)")
+_IDLE_TOOL = re.compile(
+    r"(?i)todo|plan|output|status|wait|stdin|complete|finish|search|fetch|think"
+)
+
+_LOOKS = frozenset(
+    """[ [[ awk basename cat cmp column command cut date df diff dirname done du echo egrep esac
+    exit false fi file find for free git-blame git-branch git-diff git-grep git-log git-ls-files
+    git-reflog git-rev-parse git-show git-status grep head hexdump id jq less ls lsof md5sum more
+    netstat nl nproc od pgrep pip-freeze pip-index pip-list pip-show printenv printf ps pwd read
+    readlink realpath rg sed set sha256sum sort ss stat strings tail tee test tr tree true type
+    uname uniq wc whereis which whoami xxd clear conda-env conda-info conda-list apt-cache
+    docker-ps docker-logs npm-ls npm-view apt-list apt-search :""".split()
+)
+_SETUPS = frozenset("cd pushd export unset source . conda-activate nvm-use ulimit".split())
+_INSTALLERS = frozenset(
+    """pip pipx uv poetry conda mamba micromamba apt apt-get apk dnf yum brew npm pnpm yarn cargo
+    gem bundle go opam composer""".split()
+)
+_INSTALL_VERBS = frozenset("install reinstall add i ci sync get upgrade".split())
+_TEST_RUNNER = re.compile(r"(?:py\.?test|unittest|tox|nox|jest|vitest|mocha|rspec|ctest|phpunit)")
+_TEST_NAME = re.compile(
+    r"(?i)(?:^|[/_.-])(?:(?:run)?tests?|spec|repro\w*|verify|debug)(?:[/_.:-]|$)"
+)
+_INTERPRETER = re.compile(r"python|node|ruby|perl|Rscript|R|php|bash|sh")
+_VERSIONED = re.compile(r"^(python|pip|gcc|g\+\+|clang)-?[\d.]+$")
+_WRITING_CODE = re.compile(r"\.write(?:lines|_text)?\(|writeFile")
+_QUOTED_FILE = re.compile(r"['\"]([\w./-]{1,200}\.[a-z]{1,5})['\"]")
+
+
+class Kind(Enum):
+    LOOK = auto()  # reads or searches
+    IDLE = auto()  # plans, polls or asks; it changes nothing
+    SETUP = auto()  # changes the shell for the commands after it
+    INSTALL = auto()
+    EDIT = auto()
+    TEST = auto()
+    RUN = auto()
+
+
+@dataclass(frozen=True)
+class Action:
+    """One simple command of a shell call, or the whole call of any other tool."""
+
+    kind: Kind
+    program: str
+    text: str
+    arguments: tuple[str, ...] = ()
+    command: Command | None = None
+    fields: Mapping[str, str] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
+    """What it writes; for a tool that only reads, what it reads."""
+    old: str = ""
+    content: str = ""
+    """The text that it writes, or the inline code that it runs."""
+
+
+def actions_of(call: ToolStart) -> list[Action]:
+    args = call.args if isinstance(call.args, dict) else {}
+    text = describe_call(call)[:_CALL_CHARS]
+    if "*** Begin Patch" in text:
+        return [Action(Kind.EDIT, call.tool, "", files=tuple(_PATCHED.findall(text)), content=text)]
+    has_command = any(args.get(key) for key in _COMMAND_KEYS) and not _EDIT_TOOL.search(call.tool)
+    if has_command or (isinstance(call.args, str) and _SHELL_TOOL.search(call.tool)):
+        folders = [f"cd {args[key]}\n" for key in args if _FOLDER_KEY.fullmatch(key) and args[key]]
+        return [_shell_action(command) for command in parse("".join(folders)) + parse(text)]
+    fields = {
+        key: (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[:4000]
+        for key, value in (args or {"input": text}).items()
+        if not _CHATTER_KEY.fullmatch(key)
+    }
+    return [_tool_action(call.tool, fields)]
+
+
+def is_test_file(path: str) -> bool:
+    return _TEST_NAME.search(path) is not None
+
+
+def _tool_action(tool: str, fields: dict[str, str]) -> Action:
+    def first(key: re.Pattern[str]) -> str:
+        return next((value for name, value in fields.items() if key.fullmatch(name)), "")
+
+    kind = Kind.IDLE if _IDLE_TOOL.search(tool) else Kind.RUN
+    if _LOOK_TOOL.search(tool) or fields.get("command") == "view":
+        kind = Kind.LOOK
+    elif _EDIT_TOOL.search(tool):
+        kind = Kind.EDIT
+    text = " ".join([tool, *(f"{key}={value}" for key, value in fields.items() if value)])
+    files = (path,) if (path := first(_PATH_KEY)) else ()
+    content = first(_NEW_KEY) if kind is Kind.EDIT else ""
+    return Action(kind, tool, text, (), None, fields, files, first(_OLD_KEY), content)
+
+
+def _shell_action(command: Command) -> Action:
+    program, arguments = _unwrap(command.words)
+    content, files = command.body, command.writes
+    if _INTERPRETER.fullmatch(program) and len(arguments) > 1 and arguments[0] in ("-c", "-e"):
+        content, arguments = arguments[1], arguments[2:]
+    kind = _kind(program, arguments)
+    if program in ("sed", "perl") and any(word.startswith(("-i", "-pi")) for word in arguments):
+        kind, files = Kind.EDIT, arguments[-1:]
+    elif kind is Kind.LOOK and (files or program == "tee"):
+        kind, files = Kind.EDIT, files or arguments[-1:]
+    elif kind is Kind.RUN and _WRITING_CODE.search(content):
+        files = tuple(_QUOTED_FILE.findall(content)[:3])
+    return Action(kind, program, command.text, arguments, command, files=files, content=content)
+
+
+def _unwrap(words: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+    """The program that is really meant: `uv run python3 -m pytest` is pytest."""
+    if words[0] in ("uv", "poetry", "pipenv", "bundle") and words[1:2] in (("run",), ("exec",)):
+        words = words[2:] or words
+    if words[0] == "npx" or words[:2] == ("uv", "pip"):
+        words = words[1:] or words
+    program = _VERSIONED.sub(r"\1", base_name(words[0]))
+    if program == "python" and len(words) > 2 and words[1] == "-m":
+        return words[2], words[3:]
+    if _INTERPRETER.fullmatch(program) and re.fullmatch(r"[^-\s]\S*\.\w+", "".join(words[1:2])):
+        return base_name(words[1]), words[2:]
+    return program, words[1:]
+
+
+def _kind(program: str, arguments: tuple[str, ...]) -> Kind:
+    verb = next((word for word in arguments if not word.startswith("-")), "")
+    names = {program, f"{program}-{verb}"}
+    if names & _SETUPS:
+        return Kind.SETUP
+    if program == "find" and "-delete" in arguments:
+        return Kind.RUN
+    if names & _LOOKS or {"--help", "--version"}.intersection(arguments):
+        return Kind.LOOK
+    if program in _INSTALLERS and verb in _INSTALL_VERBS:
+        return Kind.INSTALL
+    is_test = _TEST_RUNNER.fullmatch(program) or is_test_file(program)
+    return Kind.TEST if is_test or verb == "test" or arguments[:2] == ("run", "test") else Kind.RUN

@@ -1,0 +1,90 @@
+"""A finished tool call, and whether it really failed or really succeeded.
+
+An exit status alone does not say: a pipe hides it, and some agents do not record it.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from yaoki.memory.error_lines import Line, Strength, ranked_lines
+from yaoki.memory.signatures import error_line, signature
+from yaoki.observers.actions import Action, Kind
+
+_QUIET = (Kind.LOOK, Kind.IDLE, Kind.SETUP, Kind.EDIT)
+_STILL_RUNNING = re.compile(
+    r"(?i)still running|running in (?:the )?background|process running with|moved to (?:the )?back"
+)
+_PROMPT = re.compile(r"[\w.-]@[\w.-]{1,80}:\S{0,200}[#$]")
+_SHELL_SPEAKS = re.compile(r"(?:\S*/)?(?:ba|z|da)?sh: ")
+_TOOL_SPEAKS = re.compile(r"(?:E|ERROR|fatal|error): |npm (?:ERR!|error)")
+_RED_SUMMARY = re.compile(r"(?m)^(?:FAIL|ERROR)|\b[1-9]\d* (?:failed|errors?)\b|✗|❌")
+
+
+@dataclass(frozen=True)
+class Call:
+    number: int
+    """Counts the calls started so far, from 1."""
+    began: int
+    """`began` and `ended` are positions in the trace, since calls may overlap."""
+    tool: str
+    actions: tuple[Action, ...]
+    ended: int
+    output: str
+    ok: bool | None
+    exit_code: int | None
+
+    @cached_property
+    def error(self) -> str:
+        """The line that names its error, which is empty if it did not fail."""
+        if self.ok is False:
+            return error_line(self.output) if self.lines else self._silent_error
+        if not self._status_is_unsure or not self.lines:
+            return ""
+        strength, text = self.lines[0]
+        if strength < Strength.ERROR:
+            return ""
+        if all(action.kind in _QUIET for action in self.actions):  # it may be reading a log
+            is_real = _SHELL_SPEAKS.match(text) and any(a.program in text for a in self.actions)
+            return error_line(text) if is_real else ""
+        died = "Traceback (most recent" in self.output
+        return (
+            error_line(text)
+            if died or _SHELL_SPEAKS.match(text) or _TOOL_SPEAKS.match(text)
+            else ""
+        )
+
+    @cached_property
+    def succeeded(self) -> bool:
+        if self.ok is False or self.error or _STILL_RUNNING.search(self.output):
+            return False
+        if not self._status_is_unsure:
+            return "Traceback (most recent" not in self.output
+        if self.ok is None and _PROMPT.search(self.output) and self.output.rstrip()[-1] not in "#$":
+            return False  # the terminal has not come back to its prompt
+        if all(action.kind in _QUIET for action in self.actions):
+            return True
+        complains = self.lines and self.lines[0].strength > Strength.TEXT
+        return bool(self.lines) and not complains and not _RED_SUMMARY.search(self.output)
+
+    def shows(self, known: str) -> bool:
+        """Whether a line of its output has this signature."""
+        return any(signature(line.text) == known for line in self.lines[:20])
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        return ranked_lines(self.output)
+
+    @property
+    def _status_is_unsure(self) -> bool:
+        joiners = [action.command.joiner for action in self.actions if action.command]
+        working = [
+            a.command.joiner for a in self.actions[:-1] if a.command and a.kind != Kind.SETUP
+        ]
+        return bool(joiners) and (self.ok is None or any(each != "&&" for each in working))
+
+    @property
+    def _silent_error(self) -> str:
+        programs = [action.program for action in self.actions] or [self.tool]
+        status = f" with exit code {self.exit_code}" if self.exit_code else ""
+        return f"{programs[-1]} failed{status} and printed nothing"

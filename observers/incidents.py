@@ -1,0 +1,123 @@
+"""The times that the watchdog stepped in, and what got the agent going again."""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+from yaoki.memory.signatures import error_line, signature
+from yaoki.observers.actions import Action, Kind
+from yaoki.observers.calls import Call
+from yaoki.observers.episodes import MOST_ERRORS
+from yaoki.observers.findings import Finding
+from yaoki.observers.remedies import quoted, sentence, word_step
+from yaoki.traces.events import Check, Intervention, StopMode
+
+_TIERS = {1: "a nudge", 2: "a context reset", 3: "a clean session"}
+_STEPS_QUOTED = 2
+_LOOP_CALLS = 8
+
+
+@dataclass
+class _Incident:
+    finding: Finding
+    tier: int
+    progress: int
+    """The run's count of new results when the watchdog last stepped in."""
+    stuck_on: set[str]
+    awaits_check: bool
+    steps: list[tuple[int, Action]] = field(default_factory=list)
+
+
+class Incidents:
+    def __init__(self) -> None:
+        self._findings: dict[str, Finding] = {}
+        self._open: _Incident | None = None
+        self._recent: deque[Call] = deque(maxlen=_LOOP_CALLS)
+        self._check: Check | None = None
+
+    def note_call(self, call: Call) -> None:
+        self._recent.append(call)
+        if (incident := self._open) and call.succeeded:
+            action = main_action(call.actions)
+            is_new = (
+                action and action.text not in incident.stuck_on and action.kind is not Kind.IDLE
+            )
+            if action and is_new and len(incident.steps) < _LOOP_CALLS:
+                incident.steps.append((call.number, action))
+
+    def note_check(self, check: Check) -> None:
+        self._check = check
+
+    def note_intervention(
+        self, event: Intervention, hanging: Action | None, progress: int, calls: int, origin: str
+    ) -> None:
+        """`hanging` is the call that was open, and `calls` the number started so far."""
+        self.close(progress, again=event.mode)
+        stuck = hanging if event.mode != StopMode.LOOPING else self._most_repeated()
+        failed_check = self._check if self._check and self._check.ok is False else None
+        error = _describe(event.mode, stuck, failed_check)
+        finding = Finding(origin, "watchdog", error, ["watchdog", event.mode], mode=event.mode)
+        finding.calls = [calls] if calls else []
+        if len(self._findings) < MOST_ERRORS:
+            finding = self._findings.setdefault(signature(error), finding)
+        awaits_check = event.mode == StopMode.UNFINISHED and failed_check is not None
+        stuck_on = {stuck.text} if stuck else set()
+        self._open = _Incident(finding, event.tier, progress, stuck_on, awaits_check)
+        self._check = None
+
+    def close(self, progress: int, *, again: str = "") -> None:
+        """Judge the open incident, as the run ends or stops `again` in some mode."""
+        incident, self._open = self._open, None
+        if incident is None or incident.finding.fix or progress <= incident.progress:
+            return
+        if incident.awaits_check and not (self._check and self._check.ok):
+            return
+        if again == incident.finding.mode and again in (StopMode.LOOPING, StopMode.UNFINISHED):
+            return  # a new result or two, and then the same trouble
+        changes = [step for step in incident.steps if step[1].kind is not Kind.LOOK]
+        steps = (changes or incident.steps)[:_STEPS_QUOTED]
+        tier = f"{_TIERS.get(incident.tier, 'a restart')} (tier {incident.tier})"
+        done = ", then ".join(word_step(action) for _, action in steps)
+        outcome = f"{tier} got the agent going again"
+        finding = incident.finding
+        finding.fix = sentence([f"{outcome}; the way forward was to {done}" if done else outcome])
+        finding.tier = incident.tier
+        finding.calls += [number for number, _ in steps]
+
+    def findings(self) -> list[Finding]:
+        return list(self._findings.values())
+
+    def _most_repeated(self) -> Action | None:
+        actions = [action for call in self._recent if (action := main_action(call.actions))]
+        times = Counter(action.text for action in actions)
+        # Ties go by text, so that a cycle has one name wherever it was cut.
+        return max(actions, key=lambda action: (times[action.text], action.text), default=None)
+
+
+def main_action(actions: tuple[Action, ...]) -> Action | None:
+    working = [action for action in actions if action.kind not in (Kind.SETUP, Kind.LOOK)]
+    rest = [action for action in actions if action.kind is not Kind.SETUP]
+    return next(iter(working or rest or actions), None)
+
+
+def describe_failed_check(check: Check) -> str:
+    reason = error_line(check.output)
+    return error_line(f"unfinished: the job's check failed{': ' if reason else ''}{reason}")
+
+
+def _describe(mode: str, stuck: Action | None, failed_check: Check | None) -> str:
+    """The watchdog's own evidence holds counts and times, and would never recur."""
+    call = quoted(stuck.text, 100) if stuck else ""
+    match mode:
+        case StopMode.STALLED:
+            return f"stalled: {call} did not return" if call else "stalled: the agent went silent"
+        case StopMode.LOOPING:
+            return f"looping: {call or 'the same steps'} brought no new result"
+        case StopMode.SESSION_DEAD:
+            return f"session_dead: the session died{f' during {call}' if call else ''}"
+        case StopMode.CONTEXT_BLOAT:
+            return "context_bloat: the context window filled up"
+        case StopMode.UNFINISHED if failed_check:
+            return describe_failed_check(failed_check)
+        case StopMode.UNFINISHED:
+            return "unfinished: the agent stopped before the work was done"
+    return f"{mode or 'stopped'}: the watchdog stepped in"

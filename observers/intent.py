@@ -1,0 +1,115 @@
+"""Whether two calls are attempts at the same thing."""
+
+import re
+from difflib import SequenceMatcher
+
+from yaoki.memory.signatures import signature
+from yaoki.observers.actions import Action, Kind
+from yaoki.observers.calls import Call
+from yaoki.observers.shell import base_name
+
+_STAND_INS = (
+    {"xxd", "hexdump", "od"},
+    {"curl", "wget"},
+    {"rg", "grep"},
+    {"npm", "pnpm", "yarn"},
+    {"docker", "podman"},
+    {"cc", "gcc", "clang"},
+)
+# With one of these, a command no longer does what it was asked to do.
+_EVASIONS = re.compile(
+    r"--(?:help|version|dry-run|collect-only|co|deselect|ignore|exclude|no-verify|skip\S*|list"
+    r"|passWithNoTests|exit-zero)(?:=.*)?|-k|-DskipTests"
+)
+_ADDRESS_KEY = re.compile(r"(?i)url|uri|query|pattern|\w*_id|id")
+_SETTING = re.compile(r"[\d.]+[a-zA-Z]?|\w+=.*")
+_REQUIREMENT = re.compile(r"[=<>~\[@].*")
+_WORD = re.compile(r"\w+")
+_INCIDENTAL = frozenset("sleep mkdir chmod rm cp mv touch kill pkill wait".split())
+
+
+def missing_name(error: str) -> str:
+    """The command or module that the error says is not there."""
+    known = signature(error)
+    if known.endswith(": command not found"):
+        return base_name(known.partition(":")[0])
+    return known.removeprefix("no module named ") if known.startswith("no module named ") else ""
+
+
+def culprit(call: Call) -> Action | None:
+    """The action that the call's error came from, or None if that cannot be told."""
+    if len(call.actions) == 1:
+        return call.actions[0]
+    speakers = {base_name(word.strip().lower()) for word in call.error.split(":")[:-1]}
+    speakers.add(missing_name(call.error))
+    for action in call.actions:
+        if action.command and action.command.program.lower() in speakers:
+            return action
+    working = [a for a in call.actions if a.kind in (Kind.RUN, Kind.TEST, Kind.INSTALL)]
+    working = [action for action in working if action.program not in _INCIDENTAL] or working
+    named = [action for action in working if f'/{action.program}"' in call.output]
+    if named or working:
+        return (named or working)[-1]
+    return next((action for action in call.actions if action.kind is not Kind.SETUP), None)
+
+
+def retry_in(later: Call, failed: Action, error: str) -> Action | None:
+    """The action of a later call that tries again what `failed` tried."""
+    return next(
+        (action for action in later.actions[::-1] if _is_retry(action, failed, error)), None
+    )
+
+
+def _is_retry(later: Action, failed: Action, error: str) -> bool:
+    if failed.command is None or later.command is None:
+        return later.program == failed.program and _same_target(later, failed, error)
+    is_missing = missing_name(error) == failed.command.program.lower()
+    if later.program != failed.program:
+        stands_in = is_missing and any({later.program, failed.program} <= s for s in _STAND_INS)
+        return stands_in and bool(_operands(failed)) and _operands(failed) <= _operands(later)
+    if is_missing and later.command.program == failed.command.program:
+        return True  # the program is there now, whatever it is asked to do
+    added = set(later.arguments) - set(failed.arguments)
+    if later.kind is not failed.kind or any(map(_EVASIONS.fullmatch, added)):
+        return False
+    if later.kind is Kind.EDIT and later.files != failed.files:
+        return False
+    return _alike(later.content, failed.content) and _same_operands(later, failed, error)
+
+
+def _same_target(later: Action, failed: Action, error: str) -> bool:
+    if failed.files or later.files:
+        return list(map(base_name, failed.files)) == list(map(base_name, later.files))
+    changed = {key for key in failed.fields if failed.fields[key] != later.fields.get(key)}
+    if any(map(_ADDRESS_KEY.fullmatch, changed)):
+        return False
+    blamed = any(key in error or failed.fields[key] in error for key in changed)
+    return blamed or 2 * len(changed) <= len(failed.fields)
+
+
+def _same_operands(later: Action, failed: Action, error: str) -> bool:
+    before, after = _operands(failed), _operands(later)
+    dropped, added = before - after, after - before
+    if len(dropped) == len(added) == 1:  # a name that the error complained of, corrected
+        old, new = dropped.pop(), added.pop()
+        return old in error and SequenceMatcher(None, old[:80], new[:80]).ratio() >= 0.8
+    return not dropped and (not added or (bool(before) and failed.kind is not Kind.TEST))
+
+
+def _operands(action: Action) -> set[str]:
+    """What a command acts on, as opposed to how."""
+    operands = set()
+    for before, word in zip(("", *action.arguments), action.arguments, strict=False):
+        is_value = before.startswith("--") and "=" not in before and "/" not in word
+        if word.startswith("-") or _SETTING.fullmatch(word) and action.kind is not Kind.INSTALL:
+            continue
+        if action.kind is Kind.INSTALL:
+            operands.add(_REQUIREMENT.sub("", word))
+        elif not is_value or "." in word:
+            operands.add(word if "://" in word else base_name(word))
+    return operands
+
+
+def _alike(one: str, other: str) -> bool:
+    ours, theirs = set(_WORD.findall(one)), set(_WORD.findall(other))
+    return len(ours & theirs) >= 0.7 * len(ours | theirs)

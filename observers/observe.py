@@ -1,0 +1,89 @@
+"""From a finished trace to new records in the ledger."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from yaoki.memory.books import read_books
+from yaoki.memory.forgotten import Forgotten
+from yaoki.memory.ledger import Ledger
+from yaoki.memory.record import Record
+from yaoki.memory.times import iso_spelling
+from yaoki.observers.findings import Finding
+from yaoki.observers.reading import read_trace
+from yaoki.observers.wording import reword
+from yaoki.project import Project
+from yaoki.redact import Redactor
+from yaoki.small_model import SmallModel
+from yaoki.text import one_line
+from yaoki.traces.files import Trace
+
+
+def observe_trace(
+    project: Project,
+    trace: Trace,
+    *,
+    redactor: Redactor,
+    small_model: SmallModel | None,
+    tags: Sequence[str] = (),
+    task: str | None = None,
+    dry_run: bool = False,
+) -> list[Record]:
+    """Append the trace's records to the ledger, and return those that are new."""
+    reading = read_trace(trace.events(), redactor)
+    if not reading.findings:
+        return []
+    began = _time(reading.start.ts, project, trace)
+    task = task or reading.start.task or _first_line(reading.start.prompt) or trace.path.stem
+
+    def record_of(finding: Finding) -> Record:
+        return Record(
+            ts=began.isoformat(timespec="seconds"),
+            task=one_line(redactor.text(task)),
+            tool=one_line(finding.tool, 80),
+            error=finding.error,
+            fix=finding.fix,
+            tags=list(dict.fromkeys(filter(None, [*finding.tags, *tags]))),
+            evidence={
+                "trace": str(trace.path.absolute()),
+                "calls": finding.calls,
+                "origin": finding.origin,
+            },
+            mode=finding.mode,
+            tier=finding.tier,
+        )
+
+    books, ledger = read_books(project), Ledger(project)
+    forgotten = Forgotten(books)
+    observed = [each for book in (books.live, books.archive) for each in book.holding(b'"origin"')]
+    origins = {each.evidence.get("origin") for each in observed if each.evidence}
+    new = [
+        finding
+        for finding in reading.findings
+        if finding.origin not in origins and not forgotten.has_error_of(record_of(finding))
+    ]
+    if new and small_model:
+        new = reword(new, small_model, ledger.tags(), redactor)
+    taken = {each.id for each in observed}
+    records = [_with_free_id(record_of(finding), taken) for finding in new]
+    return records if dry_run else ledger.append(records)
+
+
+def _time(stated: str | None, project: Project, trace: Trace) -> datetime:
+    with suppress(ValueError):
+        began = datetime.fromisoformat(iso_spelling(stated or ""))
+        return (began if began.tzinfo else began.replace(tzinfo=project.zone)).astimezone(UTC)
+    return datetime.fromtimestamp(trace.path.stat().st_mtime, UTC)
+
+
+def _first_line(prompt: str | None) -> str:
+    return one_line((prompt or "").strip().partition("\n")[0], 80)
+
+
+def _with_free_id(record: Record, taken: set[str]) -> Record:
+    """An id comes from the time and the error, so two runs of one second need a second between."""
+    while record.id in taken:
+        later = datetime.fromisoformat(record.ts) + timedelta(seconds=1)
+        record = replace(record, ts=later.isoformat())
+    return record

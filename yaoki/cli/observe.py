@@ -1,0 +1,70 @@
+"""`yaoki observe`."""
+
+import os
+from pathlib import Path
+
+from yaoki.cli.options import HERE, JsonFlag, ProjectOption
+from yaoki.cli.output import print_json, say, warn
+from yaoki.errors import InputError
+from yaoki.memory.record import Record
+from yaoki.observers.observe import observe_trace
+from yaoki.project import Project
+from yaoki.redact import Redactor
+from yaoki.small_model import SmallModel
+from yaoki.text import counted
+from yaoki.traces.files import open_trace
+
+
+def observe(
+    traces: list[Path],
+    /,
+    *,
+    dry_run: bool = False,
+    local_only: bool = False,
+    task: str | None = None,
+    project: ProjectOption = HERE,
+    json: JsonFlag = False,
+) -> int:
+    """Draw failure records from recorded traces, and add the new ones to the ledger.
+
+    Parameters
+    ----------
+    traces
+        Files in any format that `yaoki replay` reads.
+    dry_run
+        Show the records, and write nothing.
+    local_only
+        Use the rules alone, even with GEMINI_API_KEY set.
+    task
+        The records' task, in place of the one that the trace names.
+    """
+    place = Project.at(project)
+    model = None if local_only else SmallModel.configured(place.settings, os.environ)
+    redactor = Redactor(os.environ)
+    status = 0
+    for path in traces:
+        try:
+            records = observe_trace(
+                place,
+                open_trace(path),
+                redactor=redactor,
+                small_model=model,
+                task=task,
+                dry_run=dry_run,
+            )
+        except InputError as error:
+            warn(f"yaoki: {error}")
+            status = 2
+            continue
+        for record in records:
+            if json:
+                print_json(record.as_json())
+            else:
+                _show(record)
+        warn(f"{path}: {counted(len(records), 'new record')}{', not written' if dry_run else ''}.")
+    return status
+
+
+def _show(record: Record) -> None:
+    say(f"{record.id}  {record.tool}: {record.error}")
+    say(f"{' ' * len(record.id)}  {record.fix or 'No fix was proven.'}")
