@@ -31,7 +31,7 @@ _WEAK_WORDS: dict[ApiErrorKind, str] = {
     "auth": r"permission.(denied|error)",
     "overloaded": r"overloaded|unavailable|high demand|at capacity|no capacity|bad gateway"
     r"|server.error|internal error|connection.?(error|refused|reset|failed|closed)"
-    r"|error sending request|econn|enotfound|eai_again|no such host|name resolution|fetch failed"
+    r"|error sending request|\beconn|enotfound|eai.again|no such host|name resolution|fetch failed"
     r"|unable to connect|network (is |error)|stream disconnected|waiting for network",
 }
 _STATUSES: dict[int, ApiErrorKind] = {
@@ -48,7 +48,7 @@ _STATUS_IN_TEXT = r"(?:^|\b(?:status|code|error|http)\W{0,4})([45]\d\d)\b"
 def api_error(message: str, status: int | None = None, *, now: datetime | None = None) -> ApiError:
     """The event for a failed model call. An outage of the service or network is `overloaded`."""
     message = message[:_MESSAGE_CHARS]
-    words = " ".join(message.lower().split())
+    words = " ".join(message.lower().replace("_", " ").split())
     if not status and (found := re.search(_STATUS_IN_TEXT, words)):
         status = int(found[1])
     kind = _kind_by(_WORDS, words) or _STATUSES.get(status or 0) or _kind_by(_WEAK_WORDS, words)

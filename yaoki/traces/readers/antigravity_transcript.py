@@ -10,7 +10,7 @@ from yaoki.traces.readers.calls import Outcome
 from yaoki.traces.readers.node import Node
 from yaoki.traces.readers.reader import Reader
 
-_TIMES = re.compile(r"(?:Created At: \S+\s*)?(?:Completed At: (\S+)\s*)?")
+_TIMES = re.compile(r"\s*(?:Created At: \S+\s*)?(?:Completed At: (\S+)\s*)?")
 _EXIT_CODE = re.compile(
     r"The command (?:completed successfully|(?:failed with exit code:|exited with code) "
     r"(-?\d{1,10}))"

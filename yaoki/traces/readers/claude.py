@@ -69,3 +69,14 @@ class ClaudeMessages(Reader):
         status = (row["apiErrorStatus"] or row["api_error_status"]).integer
         error = self._api_error(f"{words} {row['error'].text} {row['api_error'].text}", status)
         return error.model_copy(update={"message": words or row["error"].text, "lane": lane})
+
+    def _retry(
+        self, error: ApiError, attempt: Node, delay_ms: Node, lane: str | None
+    ) -> Iterator[Event]:
+        yield from self._release()
+        if error.kind == "auth" and attempt.integer == 1:
+            error.kind = "other"  # it renews a stale login before it tries again
+        if delay_ms.number:
+            error.retry_in_s = delay_ms.number / 1000
+        error.lane = lane
+        yield error

@@ -43,8 +43,8 @@ class ClaudeSession(ClaudeMessages):
             case "user", _:
                 yield from self._user(row, lane)
             case "system", "api_error":
-                yield from self._release()
-                yield self._retry(row, lane)
+                error = self._cause(row["error"])
+                yield from self._retry(error, row["retryAttempt"], row["retryInMs"], lane)
             case "system", "turn_duration":
                 yield from self._close_turn()
             case "system", "compact_boundary":
@@ -87,12 +87,7 @@ class ClaudeSession(ClaudeMessages):
         if last:
             yield End(t=last.t, ok=True, text=last.text, lane=last.lane)
 
-    def _retry(self, row: Node, lane: str | None) -> ApiError:
-        cause = row["error"]
+    def _cause(self, cause: Node) -> ApiError:
         details = (cause["error"]["error"], cause["error"], cause)
         words = next(filter(None, (each["message"].text for each in details)), "Connection error")
-        error = self._api_error(words, cause["status"].integer)
-        if delay_ms := row["retryInMs"].number:
-            error.retry_in_s = delay_ms / 1000
-        error.lane = lane
-        return error
+        return self._api_error(words, cause["status"].integer)

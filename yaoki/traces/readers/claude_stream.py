@@ -70,11 +70,7 @@ class ClaudeStream(ClaudeMessages):
                 status = row["error_status"].integer
                 cause = f"HTTP {status}" if status else "connection error"
                 error = self._api_error(f"{row['error'].text} ({cause})", status)
-                if delay_ms := row["retry_delay_ms"].number:
-                    error.retry_in_s = delay_ms / 1000
-                error.lane = lane
-                yield from self._release()
-                yield error
+                yield from self._retry(error, row["attempt"], row["retry_delay_ms"], lane)
 
     def _result(self, row: Node) -> Iterator[Event]:
         yield from self._release()

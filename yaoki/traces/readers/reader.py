@@ -52,6 +52,8 @@ class Reader(ABC):
             if epoch is not None:
                 origin = origin or epoch
                 event.t = elapsed = max(elapsed, round(epoch - origin, 3))
+            elif origin and not isinstance(event, Alive):
+                event.t = elapsed  # where only results are dated, a call includes its reply's time
             yield event
 
     def _unstamped(self, rows: Iterable[Node]) -> Iterator[Event]:
