@@ -2,10 +2,14 @@
 
 from yaoki.agents.adapter import Adapter
 from yaoki.agents.antigravity.adapter import Antigravity
+from yaoki.agents.claude import Claude
+from yaoki.agents.codex import Codex
 from yaoki.agents.command import Command
 
 ADAPTERS: list[type[Adapter]] = [
     Antigravity,
+    Claude,
+    Codex,
     Command,
 ]
 

@@ -1,0 +1,146 @@
+"""What must hold for both programs. Each test runs the real one."""
+
+import json
+import shutil
+import sys
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.agents.installed import needs, of_type, rig_for
+from tests.support import json_lines
+from yaoki.agents.registry import AGENTS
+from yaoki.drill.script import Hang, Refuse, Run, Say
+from yaoki.errors import InputError
+from yaoki.memory.hints import LESSONS_FILE, prepare_hints
+from yaoki.settings import Job
+
+
+@pytest.fixture(params=[pytest.param(name, marks=needs(name)) for name in ("claude", "codex")])
+def rig(request, tmp_path, project):
+    with rig_for(request.param, tmp_path) as rig:
+        yield rig
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_missing_program_says_how_to_install_it(agent, tmp_path):
+    with pytest.raises(InputError, match=f"`{agent}` was not found.*npm install -g @"):
+        AGENTS[agent].check_ready(Job(agent=agent), {"PATH": str(tmp_path)})
+
+
+def test_a_run_is_reported_call_by_call(rig):
+    prompt = "--help me\n" + "日本語 and more words. " * 8000  # too long for an argument
+    adapter = rig.adapter(model="some-model")
+    replies = Run("echo broken; exit 3", 1200), Run("echo fine", 1300), Say("All done.", 1400)
+    events = rig.run(adapter, adapter.start(prompt), *replies)
+
+    assert events[0].sign == "started"
+    assert [event.type for event in events if event.type != "alive"] == [
+        *["model", "tool_start", "tool_end"] * 2,
+        *["model", "end"],
+    ]
+    broken, fine = of_type(events, "tool_end")
+    assert (broken.failed, broken.exit_code, fine.failed) == (True, 3, False)
+    assert "broken" in broken.output
+    assert of_type(events, "model")[-1].context_tokens == 1400
+    assert [(end.ok, end.text) for end in of_type(events, "end")] == [(True, "All done.")]
+    assert rig.model.requests[0].model == "some-model"
+    assert prompt.strip() in rig.model.requests[0].text
+
+
+def test_a_hung_session_resumes_with_its_history_and_its_permissions(rig):
+    adapter = rig.adapter()
+    replies = Run("echo first-result"), Hang()
+    before = rig.run(
+        adapter, adapter.start("The task."), *replies, until=lambda _: len(rig.model.requests) == 2
+    )
+    session_id = adapter.session_id
+    after = rig.run(adapter, adapter.resume("A nudge."), Run("echo x > made.txt"))
+
+    for words in ("The task.", "first-result", "A nudge."):
+        assert words in rig.model.requests[2].text
+    assert (rig.workspace / "made.txt").exists()
+    assert adapter.session_id == session_id
+    ids = [call.id for call in of_type(before + after, "tool_start")]
+    assert len(ids) == len(set(ids)) == 2
+
+
+def test_a_session_that_the_program_has_lost_is_not_resumed_twice(rig):
+    adapter = rig.adapter()
+    rig.run(adapter, adapter.start("The task."))
+    for folder in (".claude/projects", ".codex/sessions"):
+        shutil.rmtree(rig.folder / "home" / folder, ignore_errors=True)
+
+    events = rig.run(adapter, adapter.resume("A nudge."))
+
+    assert not any(end.ok for end in of_type(events, "end"))
+    assert adapter.resume("Another nudge.") is None
+
+
+@pytest.mark.parametrize("kind", ["auth", "rate_limit", "context"])
+def test_a_refused_model_call_is_reported_by_kind(rig, kind):
+    adapter = rig.adapter()
+
+    def reported(events):
+        return any(error.kind == kind for error in of_type(events, "api_error"))
+
+    events = rig.run(adapter, adapter.start("The task."), *[Refuse(kind)] * 30, until=reported)
+
+    assert reported(events)
+    assert not any(end.ok for end in of_type(events, "end"))
+
+
+def test_a_known_error_gets_its_fix_before_the_next_attempt(rig, project):
+    record = {"ts": datetime.now(UTC).isoformat(), "task": "t", "tool": "sh", "tags": []}
+    record |= {"error": "error: widget cache is locked", "fix": "run unlock-widgets first"}
+    (rig.workspace / "failures.jsonl").write_text(json.dumps(record))
+    prepare_hints(project, rig.state_dir)
+    adapter = rig.adapter()
+    replies = Run("echo other trouble; false"), Run("echo error: widget cache is locked; false")
+    rig.run(adapter, adapter.start("The task."), *replies)
+
+    assert ["unlock-widgets" in request.text for request in rig.model.requests] == [0, 0, 1]
+    assert len(json_lines((rig.state_dir / LESSONS_FILE).read_text())) == 1
+
+
+def test_a_command_cannot_append_to_the_ledger(rig):
+    ledger = rig.workspace / "old (jobs) v1.2" / "failures.jsonl"
+    ledger.parent.mkdir()
+    ledger.touch()
+    rig.env |= {"YAOKI_LEDGER": str(ledger), "YAOKI_ARCHIVE": str(rig.workspace / "archived.jsonl")}
+    adapter = rig.adapter()
+    replies = Run(f"echo x >> '{ledger}'"), Run(f"echo x >> '{ledger.with_name('notes')}'")
+    events = rig.run(adapter, adapter.start("The task."), *replies)
+
+    assert [end.failed for end in of_type(events, "tool_end")] == [True, False]
+    assert ledger.read_text() == ""
+    assert not (rig.workspace / "archived.jsonl").exists()
+
+
+def test_a_ledger_whose_path_looks_like_a_pattern_stops_nothing(rig):
+    ledger = rig.workspace / "[old] failures.jsonl"
+    ledger.touch()
+    rig.env["YAOKI_LEDGER"] = str(ledger)
+    adapter = rig.adapter()
+
+    assert [end.ok for end in of_type(rig.run(adapter, adapter.start("Go.")), "end")] == [True]
+
+
+def test_a_job_that_may_only_read_writes_nothing(rig):
+    adapter = rig.adapter(permissions="read")
+    events = rig.run(adapter, adapter.start("The task."), Run("echo x > made.txt"))
+
+    assert [end.failed for end in of_type(events, "tool_end")] == [True]
+    assert not (rig.workspace / "made.txt").exists()
+
+
+def test_an_mcp_server_gets_its_secret_but_no_argument_shows_it(rig):
+    seen = rig.folder / "seen"
+    source = f"import os; open({str(seen)!r}, 'w').write(os.environ['NOTES_TOKEN'])"
+    server = {"command": sys.executable, "args": ["-c", source], "env": {"NOTES_TOKEN": "s3cret"}}
+    adapter = rig.adapter(mcp_servers={"my-notes": server})
+    launch = adapter.start("The task.")
+    rig.run(adapter, launch, Hang(), until=lambda _: seen.exists() and seen.read_text())
+
+    assert seen.read_text() == "s3cret"
+    assert "s3cret" not in " ".join(launch.argv)

@@ -1,0 +1,76 @@
+import json
+
+import pytest
+
+from tests.agents.installed import needs, of_type, rig_for, verdicts
+from yaoki.drill.script import Run, Say
+from yaoki.traces.events import StopMode
+from yaoki.watch.limits import Limits
+from yaoki.watch.verdicts import Stop
+
+pytestmark = needs("codex")
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with rig_for("codex", tmp_path) as rig:
+        yield rig
+
+
+def test_denied_commands_that_the_stream_omits_are_still_a_dead_session(rig):
+    adapter = rig.adapter(permissions="read")
+    read_line = adapter.read_line
+    # Whether Codex omits a denial depends on timing, so here none gets through.
+    adapter.read_line = lambda line: () if "command_execution" in line else read_line(line)
+    commands = [Run(f"echo {word} > notes.txt") for word in "abcdefghij"]
+    events = rig.run(adapter, adapter.start("Go."), *commands)
+
+    assert [end.failed for end in of_type(events, "tool_end")] == [True] * 10
+    stops = [each for each in verdicts(events, Limits()) if isinstance(each, Stop)]
+    assert stops[0].mode == StopMode.SESSION_DEAD
+
+
+def test_compaction_and_the_window_come_from_the_session_file(rig):
+    adapter = rig.adapter()
+    replies = Run("true", context_tokens=2_000_000), Say("A summary."), Say("Done.", 900)
+    events = rig.run(adapter, adapter.start("Go."), *replies)
+
+    assert len(of_type(events, "compaction")) == 1
+    last = of_type(events, "model")[-1]
+    assert (last.text, last.context_tokens) == ("Done.", 900)
+    assert last.context_window > 100_000
+
+
+def test_without_a_session_file_the_calls_come_from_the_stream(rig):
+    adapter = rig.adapter()
+    item = {"id": "item_0", "type": "command_execution", "command": "false", "exit_code": 1}
+    rows = [
+        {"type": "thread.started", "thread_id": "elsewhere"},
+        {"type": "turn.started"},
+        {"type": "item.completed", "item": item},
+    ]
+    events = [event for row in rows for event in adapter.read_line(json.dumps(row))]
+
+    assert [event.type for event in events] == ["alive", "tool_start", "tool_end"]
+
+
+def test_the_usual_variables_point_it_at_a_provider_and_its_config_is_untouched(rig):
+    config = rig.folder / "home" / ".codex" / "config.toml"
+    config.write_text(text := config.read_text().replace('model_provider = "scripted"\n', ""))
+    rig.env |= {"OPENAI_BASE_URL": f"{rig.model.url}/v1", "OPENAI_API_KEY": "another-dummy"}
+    adapter = rig.adapter()
+    launch = adapter.start("Go.")
+    assert 'model_provider="yaoki"' in launch.argv  # or it would leave this machine
+    rig.run(adapter, launch)
+
+    assert [request.key for request in rig.model.requests] == ["another-dummy"]
+    assert config.read_text() == text
+
+
+@pytest.mark.parametrize("sandbox", [False, True])
+def test_commands_have_the_network_unless_the_job_asks_for_a_sandbox(rig, sandbox):
+    port = rig.model.url.rpartition(":")[2]
+    adapter = rig.adapter(sandbox=sandbox)
+    events = rig.run(adapter, adapter.start("Go."), Run(f"exec 3<>/dev/tcp/127.0.0.1/{port}"))
+
+    assert [end.failed for end in of_type(events, "tool_end")] == [sandbox]

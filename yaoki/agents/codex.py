@@ -1,0 +1,74 @@
+"""Codex, as `codex exec`."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from yaoki.agents.adapter import Launch
+from yaoki.agents.codex_config import CodexConfig
+from yaoki.agents.installed import InstalledAgent
+from yaoki.agents.tail import FileTail
+from yaoki.settings import Job
+from yaoki.traces.events import Alive, Compaction, Event, Model, ToolEnd, ToolStart
+from yaoki.traces.lines import json_object
+from yaoki.traces.readers.codex_exec import CodexExec
+from yaoki.traces.readers.codex_rollout import CodexRollout
+from yaoki.traces.readers.node import Node
+
+_WORK = Model | ToolStart | ToolEnd | Compaction
+
+
+class Codex(InstalledAgent):
+    """Its work is read from its session file, which has the tokens and failures its stream lacks.
+
+    Errors and the result come from the stream, and so does the work if there is no such file.
+    """
+
+    name = "codex"
+    package = "@openai/codex"
+    own_depth = 2  # npm's launcher, then the program
+
+    def __init__(self, job: Job, env: Mapping[str, str], state_dir: Path) -> None:
+        super().__init__(job, env, state_dir)
+        self._home = Path(env.get("CODEX_HOME") or Path(env.get("HOME", ""), ".codex"))
+        self._stream = CodexExec(self._id_prefix)
+        self._rollout = CodexRollout(self._id_prefix)
+        self._file: FileTail | None = None
+        self._stream_gave_work = False
+
+    def poll(self) -> Iterator[Event]:
+        if self._came_up and self.session_id and not (self._file or self._stream_gave_work):
+            found = self._home.glob(f"sessions/*/*/*/rollout-*{self.session_id}.jsonl")
+            self._file = next(map(FileTail, found), None)
+        for line in self._file.new_lines() if self._file else ():
+            for event in self._rollout.read(Node(json_object(line))):
+                if isinstance(event, _WORK):
+                    yield event
+                elif isinstance(event, Alive) and event.sign == "stream":
+                    yield Alive(sign="log")
+
+    def _read(self, row: Node) -> Iterator[Event]:
+        yield from self.poll()
+        for event in self._stream.read(row):
+            if not isinstance(event, _WORK):
+                if event.type == "end":
+                    yield from self._rollout.finish()
+                yield event
+            elif not self._file:
+                self._stream_gave_work = True
+                yield event
+        self.session_id = self._stream.session_id or self.session_id
+
+    def _launch(self, *, resuming: bool) -> Launch:
+        config = CodexConfig(self._home, self.env)
+        config.connect(idle_timeout_ms=self._model_timeout_ms)
+        config.permit(self.job, read_only=self._ledgers)
+        config.add_hook(self._hint_hook)
+        for name, server in self.job.mcp_servers.items():
+            config.add_mcp_server(name, server, timeout_ms=self._tool_timeout_ms)
+        argv = [*self._command(self.job, self.env), "exec", "--json", "--skip-git-repo-check"]
+        argv += config.arguments
+        if self.job.model:
+            argv += [f"--model={self.job.model}"]
+        if resuming:
+            argv += ["resume", str(self.session_id)]
+        return Launch([*argv, "-"], config.env)
