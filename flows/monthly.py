@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 
 from prefect import flow, get_run_logger
+from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
-from prefect.states import Completed, State
+from prefect.states import Completed
 
 from yaoki.memory.monthly_turn import monthly_turn
 from yaoki.project import Project

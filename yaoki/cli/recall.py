@@ -51,10 +51,11 @@ def recall(
 
 def _for_task(project: Project, text: str, limit: int) -> list[Record]:
     if project.settings_file.exists() and text in project.settings.jobs:
-        from yaoki.jobs import RunRequest, resolve_job
+        from yaoki.config import read_text
 
-        job = resolve_job(project, RunRequest(job=text))
-        return lessons_for(project, task=job.task, prompt=job.prompt, tags=job.tags, limit=limit)
+        job = project.settings.jobs[text]
+        prompt = read_text(project.root / job.prompt_file) if job.prompt_file else job.prompt
+        return lessons_for(project, task=job.task, prompt=prompt, tags=job.tags, limit=limit)
     return lessons_for(project, task=one_line(text, 60), prompt=text, limit=limit)
 
 

@@ -1,4 +1,4 @@
-"""Handing over a proven fix at the moment a call fails. Agents' hooks import this: keep it light."""
+"""Handing over a proven fix as a call fails. Agents' hooks import this, so it stays light."""
 
 import json
 import logging

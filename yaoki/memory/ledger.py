@@ -47,7 +47,7 @@ class Ledger:
 
 
 def as_read_back(record: Record) -> Record:
-    """The record as the next reader will find it, trimmed; one that would be a bad line is refused."""
+    """The record as the next reader will find it. One that would be a bad line is refused."""
     try:
         read = parse_record(record.as_line())
     except ValueError as error:

@@ -47,7 +47,7 @@ class LineFile:
         return content.splitlines()
 
     def totals_after(self, edit: Edit) -> dict[bytes, int]:
-        """How often each line that the edit touches will occur. Unlike an edit, it can be redone."""
+        """How often each line that the edit touches will occur: a goal, so safe to redo."""
         change = Counter([*edit.append, *filter(None, edit.replace.values())])
         change.subtract(self.lines[position] for position in edit.replace)
         present = Counter(self.lines)

@@ -16,7 +16,8 @@ Dated = tuple[datetime, Record]
 
 _HALF_LIFE = timedelta(days=45)
 _SAME_TASK_WEIGHT = 5
-_WORDS_WEIGHT = 10
+_QUERY_WEIGHT = 20
+_OTHER_TASK_DAMPING = 0.25
 _MOST_QUERY_WORDS = 12
 _MOST_PROMPT_WORDS = 100
 _PROMPT_CHARS = 4000
@@ -92,17 +93,19 @@ def rank(
     """One record for each error, best first."""
     lessons = lessons_in(records)
 
-    def merit(lesson: Lesson, overlap: float) -> tuple[bool, bool, int, float]:
+    def merit(lesson: Lesson, of_query: float, of_prompt: float) -> tuple[bool, bool, int, float]:
         seen = [record for _, record in lesson.sightings]
         use = usage.get(lesson.record.lesson_key, Usage())
         is_pinned = any(record.pinned for record in seen)
-        is_relevant = any(mentions(lesson.text, word) for word in request.query) or any(
+        is_relevant = of_query > 0 or any(
             request.is_task_of(record) or request.shares_tag_with(record) for record in seen
         )
-        score = _frequency(lesson, request, now) * (1 + _WORDS_WEIGHT * overlap) * use.help_rate
+        wording = 1 + _QUERY_WEIGHT * of_query**2 + of_prompt
+        score = _frequency(lesson, request, now) * wording * use.help_rate
         return is_pinned, is_relevant, _standing(lesson.record, use), score
 
-    merits = map(merit, lessons, _overlaps(lessons, request.words))
+    overlaps = _overlaps(lessons, request.query), _overlaps(lessons, request.words)
+    merits = map(merit, lessons, *overlaps)
     ranked = sorted(zip(merits, range(len(lessons)), strict=True), reverse=True)
     return [lessons[position].record for _, position in ranked]
 
@@ -117,12 +120,17 @@ def _standing(record: Record, use: Usage) -> int:
 
 
 def _frequency(lesson: Lesson, request: Request, now: datetime) -> float:
-    return sum(
-        record.count
-        * (_SAME_TASK_WEIGHT if request.is_task_of(record) else 1)
-        * math.pow(0.5, max(0, (now - time) / _HALF_LIFE))
-        for time, record in lesson.sightings
-    )
+    """An error of many tasks is the machine's; one that a single other task repeats is its own."""
+    here = 0.0
+    elsewhere: dict[str, float] = defaultdict(float)
+    for time, record in lesson.sightings:
+        weight = record.count * math.pow(0.5, max(0, (now - time) / _HALF_LIFE))
+        if request.is_task_of(record):
+            here += weight
+        else:
+            elsewhere[record.task] += weight
+    damped = (min(weight, math.pow(weight, _OTHER_TASK_DAMPING)) for weight in elsewhere.values())
+    return _SAME_TASK_WEIGHT * here + sum(damped)
 
 
 def _overlaps(lessons: Sequence[Lesson], words: Sequence[str]) -> list[float]:

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import jinja2
 import polars as pl
-import pygal
-from pygal.style import Style
+import pygal  # type: ignore[import-untyped]
 
 from yaoki.files import write_atomically
 from yaoki.memory.report import Report
@@ -47,7 +46,7 @@ def chart_uri(report: Report) -> str | None:
     months = report.months.tail(_MONTHS_CHARTED)
     if months.is_empty():
         return None
-    style = Style(
+    style = pygal.style.Style(
         background="white",
         plot_background="white",
         foreground="#333",

@@ -1,10 +1,11 @@
 """Which records of a very large ledger are worth reading in full.
 
-Masking an error costs twenty times what reading its line does, so past `READ_WHOLE` lines only a
-bounded number of records are weighed: the newest of each sort that could win, and an even sample
+Masking an error costs many times what reading its line does, so past `READ_WHOLE` lines only a
+bounded number of records are weighed: the best of each sort that could win, and an even sample
 from which the commonest errors show.
 """
 
+import heapq
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
@@ -19,6 +20,7 @@ READ_WHOLE = 3000
 _OF_EACH_SORT = 100
 _OF_EACH_WORD = 25
 _SAMPLED = 200
+_HITS_WEIGHED = 1000
 
 
 class _Glance(msgspec.Struct, gc=False):
@@ -32,23 +34,23 @@ class _Glance(msgspec.Struct, gc=False):
 
 
 def shortlist(book: Book, *, since: date, task: str = "", words: Sequence[str]) -> list[Record]:
-    """In file order. It may hold records from before `since`, but seldom."""
+    """In file order. The caller still has to leave out records from before `since`."""
     if len(book.lines) <= READ_WHOLE:
         return list(book.records.values())
     glances, first_day = _glances(book), since.isoformat()
-    times = [glance.ts for glance in glances]
-    recent = [at for at, ts in enumerate(times) if ts >= first_day]
-    recent.sort(key=times.__getitem__)
-    recent.reverse()
-    same_task = [at for at in recent if glances[at].task == task]
-    marked = [
-        at for at in recent if (seen := glances[at]).count > 1 or seen.pinned or seen.corrected
-    ]
-    marked.sort(key=lambda at: (not glances[at].pinned, not glances[at].corrected))
-    chosen = {*marked[:_OF_EACH_SORT], *_mentioning(book, recent, words)}
+    recent, same_task, marked = [], [], []
+    for at, glance in enumerate(glances):
+        if glance.ts >= first_day:
+            recent.append(at)
+            if glance.task == task:
+                same_task.append(at)
+            if glance.count > 1 or glance.pinned or glance.corrected:
+                marked.append((glance.pinned, glance.corrected or "", glance.count, at))
+    chosen = {at for *_, at in heapq.nlargest(_SAMPLED, marked)}
     for sort in (recent, same_task):
         chosen.update(sort[:: len(sort) // _SAMPLED + 1])
-        chosen.update(islice((at for at in sort if glances[at].fix), _OF_EACH_SORT))
+        chosen.update(islice((at for at in reversed(sort) if glances[at].fix), _OF_EACH_SORT))
+    chosen.update(_mentioning(book.lines, words, set(recent)))
     return list(book.parse(sorted(chosen)).values())
 
 
@@ -69,18 +71,29 @@ def _glances(book: Book) -> list[_Glance]:
     return glances
 
 
-def _mentioning(book: Book, positions: list[int], words: Sequence[str]) -> Iterator[int]:
-    def holding(word: str, among: Iterable[int]) -> Iterator[int]:
-        plain, escaped = word, json.dumps(word)[1:-1]
-        if plain == escaped:
-            return (at for at in among if plain in lowered[at])
-        return (at for at in among if plain in lowered[at] or escaped in lowered[at])
+def _mentioning(lines: Sequence[bytes], words: Sequence[str], among: set[int]) -> Iterator[int]:
+    """For each word, its last lines, preferring those that hold the other words too."""
+    text = b"\n".join(lines).lower() if words else b""
+    spellings = {form for word in words if word for form in _spellings(word)}
 
-    if not words:
-        return
-    lowered = [line.decode(errors="replace").lower() for line in book.lines]
-    holding_all: Iterable[int] = positions
-    for word in words:
-        yield from islice(holding(word, positions), _OF_EACH_WORD)
-        holding_all = holding(word, holding_all)
-    yield from islice(holding_all, _OF_EACH_SORT)
+    def merit(at: int) -> tuple[int, int]:
+        return sum(map(lines[at].lower().__contains__, spellings)), at
+
+    for form in spellings:
+        hits = (at for at in _lines_holding(form, text, len(lines)) if at in among)
+        yield from heapq.nlargest(_OF_EACH_WORD, islice(hits, _HITS_WEIGHED), key=merit)
+
+
+def _spellings(word: str) -> Iterable[bytes]:
+    for cased in (word, word.capitalize()):
+        for escaped in (True, False):
+            yield json.dumps(cased, ensure_ascii=escaped)[1:-1].encode(errors="replace").lower()
+
+
+def _lines_holding(word: bytes, text: bytes, lines: int) -> Iterator[int]:
+    """From the last line backwards."""
+    position, end = lines - 1, len(text)
+    while (hit := text.rfind(word, 0, end)) >= 0:
+        position -= text.count(b"\n", hit, end)
+        yield position
+        end = text.rfind(b"\n", 0, hit) + 1

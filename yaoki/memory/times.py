@@ -70,7 +70,7 @@ def _reading(text: str, *, day_first: bool, default: str) -> datetime:
 
     try:
         return parser.parse(
-            text, datetime.fromisoformat(default), dayfirst=day_first, tzinfos=_offset_s
+            text, default=datetime.fromisoformat(default), dayfirst=day_first, tzinfos=_offset_s
         )
     except KeyError:
         raise ValueError("has a zone name that is unknown or has several meanings") from None
@@ -78,5 +78,5 @@ def _reading(text: str, *, day_first: bool, default: str) -> datetime:
         raise ValueError("is not a date") from None
 
 
-def _offset_s(name: str, offset_s: int | None) -> int | None:
+def _offset_s(name: str | None, offset_s: int | None) -> int | None:
     return _ZONE_HOURS[name] * 3600 if name and offset_s is None else offset_s

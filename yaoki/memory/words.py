@@ -8,8 +8,9 @@ _PIECE = re.compile(rf"([{_JAPANESE}]+)|[^\s,;、。「」{_JAPANESE}]+")
 # Kanji and katakana carry the meaning; the hiragana between them are mostly grammar.
 _JAPANESE_STEM = re.compile("[\u30a1-\u30fa\u30fc]+|[\u3400-\u9fff]+")
 _PUNCTUATION = ".:!?'\"`()[]{}<>*#-"
-_FILLER = frozenset(
-    ["a", "an", "and", "are", "as", "at", "be", "by", "do", "for", "from", "if", "in", "is", "it", "its", "of", "on", "or", "please", "so", "that", "the", "then", "this", "to", "was", "we", "with", "you", "your"]
+_FILLER = re.compile(
+    "an|and|are|as|at|be|by|do|for|from|if|in|is|it|its|of|on|or|please|so|that|the|then|this|to"
+    "|was|we|with|you|your"
 )
 
 
@@ -27,7 +28,7 @@ def keywords(text: str) -> list[str]:
             words += [part for stem in stems for part in _parts(stem)]
         else:
             words.append(piece[0].strip(_PUNCTUATION))
-    telling = [word for word in words if len(word) > 1 and word not in _FILLER]
+    telling = [word for word in words if len(word) > 1 and not _FILLER.fullmatch(word)]
     return list(dict.fromkeys(telling or fold(text).split()))
 
 
