@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from yaoki.text import one_line
 from yaoki.traces.events import ToolEnd, ToolStart, describe_call
+from yaoki.watch.masking import essence
 from yaoki.watch.recent import Recent
 
 _PLANNING_TOOL = re.compile(r"todo_?write|write_?todos|(?:update|save)_plan|think(?:ing)?$", re.I)
@@ -17,6 +18,8 @@ class Call:
     """Counts from 1 over the whole run."""
     batch: int
     """Shared by calls that were made together, before any of them had a result."""
+    action: int
+    """Equal for calls that do the same thing."""
     start: ToolStart
 
     @property
@@ -33,6 +36,8 @@ class OpenCalls:
 
     def __init__(self) -> None:
         self.started = 0
+        self.unanswered = 0
+        """Calls started since any call last had a result."""
         self.last_tool: str | None = None
         self.awaited: Recent[tuple[str | None, str], Call] = Recent(_MOST_OPEN)
         self.left_behind: Recent[tuple[str | None, str], Call] = Recent(_MOST_OPEN)
@@ -40,13 +45,15 @@ class OpenCalls:
 
     def start(self, event: ToolStart) -> Call:
         self.started += 1
+        self.unanswered += 1
         self.last_tool = event.tool
-        call = Call(self.started, self._batch, event)
+        call = Call(self.started, self._batch, hash((event.tool, essence(event.args))), event)
         self.awaited.put((event.lane, event.id), call)
         return call
 
     def end(self, event: ToolEnd) -> Call | None:
         self._batch += 1
+        self.unanswered = 0
         key = (event.lane, event.id)
         if key not in self.awaited and key not in self.left_behind:
             key = next((k for k in (*self.awaited, *self.left_behind) if k[1] == event.id), key)
@@ -56,11 +63,17 @@ class OpenCalls:
             self._leave([key for key, inner in self.awaited.items() if inner.number > call.number])
         return call
 
+    def copies_of(self, call: Call) -> int:
+        """How many of the lane's awaited calls do the same thing, this one included."""
+        lane = call.start.lane
+        return sum(c.action == call.action and c.start.lane == lane for c in self.awaited.values())
+
     def move_on(self, lane: str | None) -> None:
         """A fresh reply shows that the lane's open calls run in the background, or never ran."""
         self._leave([key for key in self.awaited if key[0] == lane])
 
     def close(self) -> None:
+        self.unanswered = 0
         self.awaited.clear()
         self.left_behind.clear()
 

@@ -41,11 +41,14 @@ class Effort:
     did_something: bool = False
     any_call_failed: bool = False
     any_call_worked: bool = False
+    can_speak: bool = False
+    """False for a command that reports its calls and never a reply."""
     is_struggling: bool = False
     has_last_word: bool = False
     """The agent has said something since its last call."""
 
     def note_words(self, text: str) -> None:
+        self.can_speak = True
         if text and not text.isspace():
             self.did_something = self.has_last_word = True
 
@@ -54,7 +57,7 @@ class Effort:
             return "The agent ended with no call, no reply, no output and no changed file."
         if self.has_last_word:
             return None
-        if self.any_call_failed and not self.any_call_worked:
+        if self.can_speak and self.any_call_failed and not self.any_call_worked:
             return "Every call failed, and then the agent ended without a reply."
         if self.is_struggling:
             return "The agent's last calls were repeats or failures, and it ended without a reply."

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from yaoki.text import counted, duration
-from yaoki.traces.events import Event, Intervention, StopMode
+from yaoki.traces.events import Event, StopMode
 from yaoki.watch.calls import Call
-from yaoki.watch.judge import Judge
 from yaoki.watch.limits import Limits
+from yaoki.watch.outages import NamedErrors
+from yaoki.watch.stages import HARD_MODEL_FACTOR, Stage
+from yaoki.watch.state import RunState
 
 RUNS_USED = 20
 RUNS_TO_TIGHTEN = 5
@@ -41,20 +43,23 @@ class Timings(BaseModel):
 
 
 def timings_of(events: Iterable[Event]) -> Timings:
-    timings, judge = Timings(), Judge(Limits())
+    timings, run = Timings(), RunState(Limits(), NamedErrors((), ()))
     for event in events:
-        before = judge.silence
-        judge.observe(event)
-        if before is None or event.t is None or event.type in ("start", "api_error", "exit"):
+        stage, since, quiet_since = run.stages.current, run.stages.since, run.stages.quiet_since
+        was_timed = not run.ending.has_begun and not run.model_errors.latest
+        run.observe(event)
+        if not was_timed or event.t is None or since is None or quiet_since is None:
             continue
-        (stage, since), after = before, judge.silence
-        tool = stage.tool.start.tool if isinstance(stage.tool, Call) else stage.tool
-        name = f"{_TOOL}{tool}" if tool else stage.limit
-        if isinstance(event, Intervention):
+        name, silence = _limit_of(stage), event.t - quiet_since
+        if event.type == "intervention":
             if event.mode == StopMode.STALLED:
-                _keep_longest(timings.cut_short, name, event.t - since)
-        elif after is None or after[1] == event.t:
-            _keep_longest(timings.longest, name, event.t - since)
+                _keep_longest(timings.cut_short, name, silence)
+        elif event.type == "model":  # a reply that streams for long must fit the hard limit too
+            _keep_longest(
+                timings.longest, name, max(silence, (event.t - since) / HARD_MODEL_FACTOR)
+            )
+        elif event.type != "start" and (run.stages.quiet_since == event.t or _is_success(event)):
+            _keep_longest(timings.longest, name, silence)
     return timings
 
 
@@ -92,6 +97,17 @@ def _learn(name: str, runs: list[Timings], default_s: float) -> float | None:
     bounds = _TOOL_BOUNDS if name.startswith("tool") else _MODEL_BOUNDS
     seconds = math.ceil(min(max(bounds.margin * max(needs), bounds.floor_s), bounds.ceiling_s))
     return seconds if seconds > default_s or len(seen) >= RUNS_TO_TIGHTEN else None
+
+
+def _limit_of(stage: Stage) -> str:
+    tool = stage.tool.start.tool if isinstance(stage.tool, Call) else stage.tool
+    return f"{_TOOL}{tool}" if tool else stage.limit
+
+
+def _is_success(event: Event) -> bool:
+    return (event.type == "end" and event.ok is not False) or (
+        event.type == "exit" and not event.code
+    )
 
 
 def _keep_longest(silences: dict[str, float], name: str, seconds: float) -> None:

@@ -18,28 +18,36 @@ _TRY = (
     r"[\"':=# ]{1,4}(?=[a-zA-Z_-]{0,40}\d)[\w-]{1,64}"
 )
 _UNIT = r"(?:[nµum]?s|[mhd]|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?)"
-_NUMERIC = (
+_NUMBERS = (
     _TIMESTAMP,
-    r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,9})?(?: ?[AP]M)?\b",
+    r"(?<![a-z]:)\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,9})?(?: ?[AP]M)?\b",  # not file.py:12:34
     rf"(?:\d{{1,9}}(?:\.\d{{1,18}})? ?{_UNIT} ?){{1,4}}\b",
     r"\d{1,9}(?:\.\d{1,9})? ?(?:[kKMG]i?[Bb]|it)/s",
-    r"1\d{9}(?:\d{3}){0,3}(?:\.\d{1,9})?\b",  # epoch time
+    r"1[6-9]\d{8}(?:\d{3}){0,3}(?:\.\d{1,9})?\b",  # epoch time
     r"0x[0-9a-fA-F]{6,16}",
-    r"(?<=[\w\]]:)[3-6]\d{4}\b",  # a port that the system chose
+    r"(?:(?<=[\d\]]:)|(?<=host:))[3-6]\d{4}\b",  # a port that the system chose
 )
-_WORDY = (
-    _TRY,
-    _TEMPORARY,
+_IDS = (
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
     r"(?=[0-9]{0,63}[a-f])(?=[a-f]{0,63}[0-9])[0-9a-f]{6,64}\b",
-    r"(?=[a-zA-Z_]{0,24}\d{1,9}[a-zA-Z]{1,24}\d)\w{0,12}[a-zA-Z0-9]{12,64}\b",  # a random token
-    r"(?i:req|request|call|toolu|msg|trace)[_-](?=[a-zA-Z]{0,32}\d)\w{1,64}",
-    r"(?i:process|thread|session|shell|(?:background|command|task|shell|session)[ _]?(?:with )?id)"
+    r"(?=[a-zA-Z_]{0,24}\d{1,9}[a-zA-Z]{1,24}\d)(?:[a-z]{1,12}_)?[a-zA-Z0-9]{12,64}\b",
+    r"(?:req|request|call|toolu|msg|trace)[_-]\w{1,64}",
+)
+_LABELLED = (
+    _TRY,
+    _TEMPORARY,
+    r"(?i:process|thread|session|shell|(?:background|command|shell|session)[ _]?(?:with )?id)"
     r"[\"':=# ]{1,4}(?=[a-z]{0,12}\d)\w{3,32}",
     r"(?i:elapsed|duration|took|latency|uptime|time(?:stamp)?)\w{0,8}[\"':= ]{1,4}"
-    rf"[\d.:TZ-]{{1,32}}(?: ?{_UNIT}\b)?",
+    rf"\d[\d.:TZ-]{{0,32}}(?: ?{_UNIT}\b)?",
 )
-_VOLATILE_OUTPUT = re.compile(rf"\b(?:(?=\d)(?:{'|'.join(_NUMERIC)})|{'|'.join(_WORDY)})", re.ASCII)
+# Each group is behind a quick test, since most words can start none of its patterns.
+_VOLATILE_OUTPUT = re.compile(
+    rf"\b(?=\w)(?:(?=[a-zA-Z_-]{{0,40}}+\d)(?:{'|'.join(_IDS)}|(?=\d)(?:{'|'.join(_NUMBERS)}))"
+    rf"|(?=[a-zA-Z_]{{2,24}}+[\w\"':=#. -]{{0,12}}\d|tmp)(?:{'|'.join(_LABELLED)}))",
+    re.ASCII,
+)
+_MAY_VARY = re.compile(r"[0-9]|tmp")
 
 # An id in a call usually says what to work on, so far less is masked there than in a result.
 _VOLATILE_ARGUMENT = re.compile(
@@ -58,7 +66,8 @@ _WORD = re.compile(r"[\w./~-]{2,200}")
 
 def masked(output: str) -> str:
     """The output without its times, durations, ids and layout."""
-    return " ".join(_VOLATILE_OUTPUT.sub("#", clip(output, TOOL_OUTPUT_CHARS)).split())
+    lines = clip(output, TOOL_OUTPUT_CHARS).splitlines()
+    return " ".join(" ".join(map(_masked_line, lines)).split())
 
 
 def without_echo(output: str, call: str) -> str:
@@ -73,6 +82,10 @@ def essence(args: JsonValue) -> str:
         return _argument(args)
     names = [name for name in args if name.lower().replace("_", "") not in _ASIDES]
     return "\0".join(f"{name}={_argument(args[name])}" for name in sorted(names or args))
+
+
+def _masked_line(line: str) -> str:
+    return _VOLATILE_OUTPUT.sub("#", line) if _MAY_VARY.search(line) else line
 
 
 def _argument(value: JsonValue) -> str:

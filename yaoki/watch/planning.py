@@ -7,6 +7,8 @@ from yaoki.watch.verdicts import Stop
 
 REPLIES = 20
 HOLLOW_REPLIES = 8
+UNANSWERED_CALLS = 10
+"""After this many calls with no result, asking for one more no longer counts as acting."""
 
 
 class Planning:

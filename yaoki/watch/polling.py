@@ -15,17 +15,21 @@ _POLLING_TOOL = re.compile(
     re.I,
 )
 _POLLING_COMMAND = re.compile(
-    r"(?:^|[;&|/] {0,3})(?:wait|poll|watch|sleep|squeue|sacct|qstat|pgrep|ps|jobs|nvidia-smi)(?![a-z])"
+    r"(?:^|[;&|] {0,3})(?:watch|sleep|squeue|sacct|qstat|pgrep|ps|jobs|nvidia-smi)\b"
+    r"|(?:^|[;&|] {0,3}|\./)(?:wait|poll)(?![a-z])"
     r"|\b(?:kubectl (?:get|wait|rollout|logs)|gh (?:run|pr checks)|docker (?:ps|logs))\b"
     r"|(?:^|[;&] {0,3})tail [^|;&]{0,200}(?:log|\.out)\b"
 )
+_NOT_YET = re.compile(
+    r"\b(?:pending|queued|in[ _-]progress|not (?:ready|done|finished)|still running)\b", re.I
+)
 _UNDER_WAY = re.compile(
-    r"\b(?:pending|queued|in[ _-]progress|not (?:yet|ready|done|finished)|provisioning"
-    r"|still \w{2,20}ing|waiting for)\b|\d ?%"
+    r"\b(?:not yet|provisioning|still \w{2,20}ing|waiting for)\b|(?<![\d.])\d\d?(?:\.\d\d?)? ?%"
     r"|\b(?:running|building|processing|deploying|starting|waiting)(?:[.…\"',)]|\s{0,9}$| \()",
     re.I,
 )
 _LONGEST_STATUS = 1000
+_LONGEST_FAILING_STATUS = 200
 
 
 def pause_of(result: Result) -> float | None:
@@ -39,7 +43,10 @@ def pause_of(result: Result) -> float | None:
     if types_nothing or (result.failure is None and _POLLING_TOOL.search(start.tool)):
         pauses = (args.get(name) for name in _PAUSE_ARGUMENTS)
         return next((min(pause, 1e9) for pause in pauses if isinstance(pause, int | float)), 0)
-    output = result.end.output
-    if len(output) <= _LONGEST_STATUS and result.failure is None and _UNDER_WAY.search(output):
-        return 0
-    return 0 if result.failure is None and _POLLING_COMMAND.search(command) else None
+    status = result.end.output if len(result.end.output) <= _LONGEST_STATUS else ""
+    if result.failure is not None:
+        return 0 if len(status) <= _LONGEST_FAILING_STATUS and _NOT_YET.search(status) else None
+    is_look = (
+        _NOT_YET.search(status) or _UNDER_WAY.search(status) or _POLLING_COMMAND.search(command)
+    )
+    return 0 if is_look else None

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from yaoki.traces.events import ApiError, End, Event, Exit, Intervention
+from yaoki.traces.events import ApiError, Event, Exit, Intervention
 from yaoki.watch.judge import Judge
 from yaoki.watch.verdicts import Blocked, Done, Stop, Verdict, Wait
 
-_SIGNS_OF_WORK = ("model", "tool_start", "tool_end", "beat", "output", "compaction")
+_SIGNS_OF_WORK = ("model", "tool_start", "tool_end", "beat", "output", "compaction", "check")
 _FRESH_STARTS = ("start", "intervention")
 
 
@@ -37,6 +37,12 @@ def replay_events(events: Iterable[Event], judge: Judge) -> Report:
     return replay.report
 
 
+def _carries_on(event: Event) -> bool:
+    if event.type == "end":
+        return event.ok is not False
+    return event.type in _SIGNS_OF_WORK + _FRESH_STARTS
+
+
 class _Replay:
     def __init__(self, judge: Judge) -> None:
         self.report = Report()
@@ -58,7 +64,7 @@ class _Replay:
         self.report.failed_calls += event.type == "tool_end" and event.failed
         self._last = event
         if self._reported:
-            if event.type not in _SIGNS_OF_WORK + _FRESH_STARTS:
+            if not _carries_on(event):
                 return
             self._judge.observe(Intervention(t=event.t, mode=self._reported))
             self._reported = None
@@ -75,7 +81,7 @@ class _Replay:
         last = self._last
         if isinstance(last, ApiError) and last.kind == "context":
             self.step(Exit(t=last.t, code=1))
-        elif isinstance(last, End) or self._claims_done:
+        else:
             self._judge_claim()
 
     def _judge_gap(self, until: float) -> None:
@@ -83,12 +89,20 @@ class _Replay:
         early, late = self._now, until
         if self._last is None or self._last.t is None or late <= early:
             return
-        if isinstance(self._judge.verdict(late), Done | None):
+        at_the_end = self._judge.verdict(late)
+        if isinstance(at_the_end, Done | None):
             return
         for _ in range(48):
             middle = early / 2 + late / 2
             early, late = (early, middle) if self._judge.verdict(middle) else (middle, late)
-        self._note(self._judge.verdict(late), round(late, 3))
+        first = self._judge.verdict(late)
+        # For the same mode, the later evidence is the more useful: it has the gap's full length.
+        is_same = (
+            isinstance(first, Stop)
+            and isinstance(at_the_end, Stop)
+            and first.mode == at_the_end.mode
+        )
+        self._note(at_the_end if is_same else first, round(late, 3))
 
     def _judge_claim(self) -> None:
         if self._claims_done and not self._reported and self._last:

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 
 from yaoki.sizes import TOOL_OUTPUT_CHARS
-from yaoki.text import clip
-from yaoki.traces.events import ToolEnd, describe_call
+from yaoki.text import clip, one_line
+from yaoki.traces.events import StopMode, ToolEnd, describe_call
 from yaoki.watch.calls import Call
-from yaoki.watch.masking import essence, masked, without_echo
+from yaoki.watch.masking import masked, without_echo
 from yaoki.watch.recent import Recent
+from yaoki.watch.verdicts import Stop
 
 _REMEMBERED = 1024
 _SHORT = 500
@@ -21,11 +22,20 @@ _SOUNDS_FAILED = re.compile(r"\berror:|\bfatal:|not found|no such file|denied|re
 class Result:
     call: Call
     end: ToolEnd
-    action: int
-    """Equal for calls that do the same thing."""
     failure: int | None
     """Equal for calls that fail alike; None for a success."""
     is_new: bool
+
+    def stop(self, mode: StopMode, first_call: int, what: str) -> Stop:
+        """A verdict on the calls that end with this one."""
+        lane = self.call.start.lane
+        whose = f" of sub-agent {one_line(lane, 40)}" if lane else ""
+        output = one_line(self.end.output[-160:]) or "no output"
+        return Stop(
+            mode,
+            f"Calls {first_call} to {self.call.number}{whose} {what}. "
+            f"The last was {self.call}, which gave: {output}",
+        )
 
 
 class Results:
@@ -36,10 +46,9 @@ class Results:
         self._first_outputs: Recent[int, str | None] = Recent(_REMEMBERED)
 
     def of(self, call: Call, end: ToolEnd) -> Result:
-        action = hash((call.start.tool, essence(call.start.args)))
         failure = _failure(call, end)
-        is_new = self._success_is_new(action, end) if failure is None else self._add(failure)
-        return Result(call, end, action, failure, is_new)
+        is_new = self._success_is_new(call.action, end) if failure is None else self._add(failure)
+        return Result(call, end, failure, is_new)
 
     def output_is_new(self, text: str) -> bool:
         """For a command's own output, which arrives in pieces of any size: has it a new line?"""
@@ -76,4 +85,4 @@ def _failure(call: Call, end: ToolEnd) -> int | None:
         and _NOTHING_FOUND.fullmatch(end.output)
     ):
         return None  # "no match" is an answer
-    return hash((end.exit_code, masked(without_echo(end.output, words))))
+    return hash((end.exit_code, without_echo(masked(end.output), words)))

@@ -27,6 +27,7 @@ class Stages:
 
     def __init__(self, limits: Limits, calls: OpenCalls) -> None:
         self.beat: Beat | None = None
+        self.since: float | None = None
         self.quiet_since: float | None = None
         self.reports_steps = False
         """False for a plain command, which shows only its output and its processes."""
@@ -34,32 +35,36 @@ class Stages:
         """The model has spoken since the last call began or ended."""
         self._limits = limits
         self._calls = calls
-        self._since: float | None = None
         self._beat_at: float | None = None
         self._stages_of_step: set[str | None] = set()
-        self._starting_s: float | None = limits.startup_s
+        self._startup = Stage("startup_s", limits.startup_s, limits.startup_s)
+        self._starting: Stage | None = self._startup
         self._is_plain = False
 
     def start(self, t: float | None) -> None:
         self.advance(t)
         self.beat = self._beat_at = None
-        self._starting_s = self._limits.startup_s
+        self._starting = self._startup
 
     def resume(self, t: float | None) -> None:
         """After a nudge the process may be new, so even a short model_s leaves it time to load."""
-        was_up = self._starting_s != self._limits.startup_s
+        was_up = self._starting is not self._startup
         self.start(t)
         if was_up:
-            self._starting_s = max(self._limits.model_s, min(self._limits.startup_s, RESTART_S))
+            model_s = self._limits.model_s
+            seconds = max(model_s, min(self._limits.startup_s, RESTART_S))
+            self._starting = Stage(
+                "model_s" if seconds == model_s else "the restart limit", seconds, seconds
+            )
 
     def advance(self, t: float | None) -> None:
         """The agent has entered a new stage."""
-        self._since = self.quiet_since = t
-        self._starting_s = None
+        self.since = self.quiet_since = t
+        self._starting = None
         self.has_replied = False
 
     def show_life(self, t: float | None) -> None:
-        if self._starting_s is not None or self._since is None:
+        if self._starting is not None or self.since is None:
             self.advance(t)
         self.quiet_since = t
 
@@ -89,10 +94,8 @@ class Stages:
     @property
     def current(self) -> Stage:
         limits = self._limits
-        if self._starting_s is not None:
-            name = "model_s" if self._starting_s == limits.model_s else "startup_s"
-            is_first = self._starting_s == limits.startup_s
-            return Stage("startup_s" if is_first else name, self._starting_s, self._starting_s)
+        if self._starting is not None:
+            return self._starting
         if tools := self._tools():
             # Calls made together may run one after another, so the longest limit holds.
             return max(map(self._tool_stage, tools), key=lambda stage: stage.quiet_s)
@@ -110,14 +113,14 @@ class Stages:
         return Stop(StopMode.SESSION_DEAD, evidence)
 
     def stall(self, now: float) -> Stop | None:
-        if self._since is None or self.quiet_since is None:
+        if self.since is None or self.quiet_since is None:
             return None
         stage = self.current
         if now - self.quiet_since > stage.quiet_s:
             what = f"no sign of life for {duration(now - self.quiet_since)}"
             limit = f"{one_line(stage.limit, 60)} of {duration(stage.quiet_s)}"
-        elif now - self._since > stage.hard_s:
-            what = f"signs of life but no progress for {duration(now - self._since)}"
+        elif now - self.since > stage.hard_s:
+            what = f"signs of life but no progress for {duration(now - self.since)}"
             name = "busy_s" if stage.hard_s == self._limits.busy_s else "the hard limit"
             limit = f"{name} of {duration(stage.hard_s)}"
         else:
@@ -140,7 +143,7 @@ class Stages:
         return Stage(limit, quiet_s, max(quiet_s, self._limits.busy_s), tool)
 
     def _subject(self, stage: Stage) -> str:
-        if self._starting_s is not None:
+        if self._starting is not None:
             return "Since it was started or resumed, the agent"
         if isinstance(stage.tool, Call):
             return f"Call {stage.tool.number}, {stage.tool},"
