@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from yaoki.text import one_line
-from yaoki.watch.limits import Limits
+from yaoki.watch.limits import Limits, Seconds
 
 ADHOC = "adhoc"
 
@@ -96,6 +96,8 @@ class Job(_Table):
     wait_on: Patterns = []
     blocked_on: Patterns = []
     lock: str | None = None
+    late_s: Seconds | None = None
+    """A scheduled run that starts later than this is skipped."""
     limits: Limits = Limits()
 
     @property

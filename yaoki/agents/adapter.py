@@ -37,6 +37,8 @@ class Adapter(ABC):
     """How many levels of the process tree are the agent itself. Deeper processes are its tools."""
     prints_events: ClassVar[bool] = True
     """Whether standard output goes to `read_line`. If not, it is recorded as plain output."""
+    resumes: ClassVar[bool] = True
+    """Whether a session can outlast its process."""
     reports_progress: bool = True
     """Whether it tells of its steps. If not, its processes' activity is a sign of life."""
 

@@ -27,6 +27,7 @@ class Command(Adapter):
     name = "command"
     own_depth = 0
     prints_events = False
+    resumes = False
     reports_progress = False
 
     def __init__(self, job: Job, env: Mapping[str, str], state_dir: Path) -> None:

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import shutil
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Self
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from yaoki.files import write_atomically
+from yaoki.heartbeat import HEARTBEAT_FILE
 from yaoki.locks import is_locked
 from yaoki.project import Project
 
@@ -50,11 +52,14 @@ class RunRecord(BaseModel):
     job: str
     task: str
     agent: str
+    tags: list[str] = []
     started: datetime
     ended: datetime | None = None
     outcome: Outcome | None = None
     """None while the run lives, or if its process was killed and nothing has noticed yet."""
     reason: str = ""
+    killed: bool = False
+    """Whether its process died before it could end the run."""
     verified: bool | None = None
     check_output: str = ""
     result: str = ""
@@ -75,6 +80,8 @@ class RunRecord(BaseModel):
     """The options it was started with, from which it can be resumed."""
     resumed_from: str | None = None
     flow_run_id: str | None = None
+    reported: bool = False
+    """Whether Prefect is known to show the outcome."""
     scheduled: datetime | None = None
     pid: int = Field(default_factory=os.getpid)
 
@@ -86,6 +93,9 @@ class RunFolder:
         self.record_file = path / "run.json"
         self.trace_file = path / "trace.jsonl"
         self.log_file = path / "run.log"
+        self.timings_file = path / "timings.json"
+        self.heartbeat_file = path / HEARTBEAT_FILE
+        """Derived from the events, for every kind of agent."""
         self.state_dir = path / "state"
         """The agent's `$STATE_DIR`."""
         self.cancel_file = path / "cancel"
@@ -94,9 +104,13 @@ class RunFolder:
         """Locked for as long as the run's process lives."""
 
     @classmethod
+    def of(cls, project: Project, run_id: str) -> Self:
+        return cls(project.state / "runs" / run_id)
+
+    @classmethod
     def create(cls, project: Project) -> Self:
         run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        folder = cls(project.state / "runs" / run_id)
+        folder = cls.of(project, run_id)
         folder.state_dir.mkdir(parents=True)
         return folder
 
@@ -111,6 +125,14 @@ class RunFolder:
             return RunRecord.model_validate_json(self.record_file.read_bytes())
         except (OSError, ValidationError):
             return None
+
+    def clear_state(self) -> None:
+        """Delete the agent's own files, which nothing has redacted. The heartbeat stays."""
+        for path in self.state_dir.glob("*"):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path, ignore_errors=True)
+            elif path.name != HEARTBEAT_FILE:
+                path.unlink(missing_ok=True)
 
     def is_live(self) -> bool:
         """Whether a process still runs it. Unlike a process id, a lock is never reused."""

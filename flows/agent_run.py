@@ -1,0 +1,33 @@
+"""The agent run, as a worker starts it and as the command line does."""
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+from prefect.states import Failed
+
+from yaoki.errors import InputError
+from yaoki.flows.supervision import supervise
+from yaoki.jobs import RunRequest
+from yaoki.project import Project
+from yaoki.runs.run import Run
+
+
+@flow(name="agent-run", persist_result=False)
+def agent_run(project: str, job: str | None = None, prompt: str | None = None) -> State[None]:
+    """Run an agent under the watchdog.
+
+    Args:
+        project: The absolute path of the project's folder.
+        job: A job in the project's yaoki.toml.
+        prompt: What to do. With a job as well, it borrows that job's settings.
+    """
+    try:
+        run = Run(Project.at(project), RunRequest(job=job or None, prompt=prompt or None))
+    except InputError as error:
+        return Failed(message=str(error))
+    return supervise(run)
+
+
+@flow(name="agent-run", persist_result=False, validate_parameters=False)
+def direct_run(run: Run) -> State[None]:
+    """Run an agent under the watchdog. The caller holds the run, and so has its outcome."""
+    return supervise(run)

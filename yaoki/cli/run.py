@@ -1,0 +1,185 @@
+"""`yaoki run` and `yaoki resume`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from pydantic import JsonValue
+
+from yaoki.cli.options import HERE, JsonFlag, ProjectOption
+from yaoki.cli.output import print_json, say
+from yaoki.cli.prefect_server import connected_to_prefect
+from yaoki.config import read_text
+from yaoki.errors import InputError
+from yaoki.jobs import RunRequest
+from yaoki.observers.aftermath import settle_killed_runs
+from yaoki.project import Project
+from yaoki.runs.account import as_json, as_text, next_command
+from yaoki.runs.lookup import find_run
+from yaoki.runs.record import Outcome, RunFolder, RunRecord
+from yaoki.runs.run import Run
+
+
+def run(
+    job: str | None = None,
+    /,
+    *command: str,
+    prompt: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    prompt_file: Path | None = None,
+    agent: str | None = None,
+    model: str | None = None,
+    workspace: Path | None = None,
+    check: str | None = None,
+    startup_s: float | None = None,
+    model_s: float | None = None,
+    tool_s: float | None = None,
+    run_s: float | None = None,
+    limit: list[str] | None = None,
+    watch_only: bool = False,
+    project: ProjectOption = HERE,
+    json: JsonFlag = False,
+) -> int:
+    """Run a job, or a prompt, under the watchdog.
+
+    Exit status: 0 for completed, recovered and skipped; 1 for other outcomes; 2 for bad input.
+
+    Parameters
+    ----------
+    job
+        A job in yaoki.toml. With --prompt, the prompt borrows its settings.
+    command
+        After `--`: the program to run as the agent.
+    prompt
+        What to do.
+    prompt_file
+        A file that holds the prompt.
+    agent
+        antigravity (the default), claude, codex or command.
+    model
+        The agent's model.
+    workspace
+        The folder to work in. By default, the project's.
+    check
+        A command, in quotes, that exits 0 when the work is done.
+    startup_s
+        Seconds until the agent's first sign of life.
+    model_s
+        Seconds for one model call.
+    tool_s
+        Seconds for one tool call that shows no sign of life.
+    run_s
+        Seconds for the whole run.
+    limit
+        Any other limit, as NAME=VALUE. May be repeated.
+    watch_only
+        Report what would have been done, and do nothing.
+    """
+    folder = Project.at(project)
+    if prompt is not None and prompt_file:
+        raise InputError("Give --prompt or --prompt-file, not both.")
+    if prompt_file:
+        prompt = read_text(prompt_file)
+    # `yaoki run --prompt … -- ./agent`: with no job, the first word after `--` lands in `job`.
+    if job is not None and _after_dashes()[: len(command) + 1] == [job, *command]:
+        command = (job, *command)
+        job = None
+    elif command and not _after_dashes():
+        raise InputError("Name one job. A prompt goes in --prompt, and a command after `--`.")
+    if command and job is None:
+        agent, prompt = agent or "command", prompt or ""
+    limits = {"startup_s": startup_s, "model_s": model_s, "tool_s": tool_s, "run_s": run_s}
+    settings = _given(
+        agent=agent,
+        model=model,
+        command=[*command] or None,
+        workspace=str(workspace.absolute()) if workspace else None,
+        check=check,
+        watch_only=watch_only or None,
+        limits=_given(**limits | dict(map(_limit, limit or []))) or None,
+    )
+    request = RunRequest(job=job, prompt=prompt, settings=settings)
+    return _report(_carry_out(Run(folder, request)), folder, json=json)
+
+
+def resume(which: str, /, *, project: ProjectOption = HERE, json: JsonFlag = False) -> int:
+    """Carry on a run that failed, was blocked or was cancelled, without redoing finished work.
+
+    Parameters
+    ----------
+    which
+        A run's id, or a job's name for its last run.
+    """
+    folder = Project.at(project)
+    settle_killed_runs(folder)
+    _, earlier = find_run(folder, which)
+    if earlier.outcome is None or earlier.outcome.is_success:
+        state = earlier.outcome or "still running"
+        raise InputError(f"Run {earlier.run_id} is {state}, so there is nothing to resume.")
+    carried_on = Run(folder, RunRequest.model_validate(earlier.request))
+    carried_on.record.resumed_from = earlier.run_id
+    return _report(_carry_out(carried_on), folder, json=json)
+
+
+def start_run(project: Project, job: str) -> RunRecord:
+    """Run a job to its end, inside `connected_to_prefect`. Any thread may call this."""
+    return _in_flow(Run(project, RunRequest(job=job)))
+
+
+def _carry_out(prepared: Run) -> RunRecord:
+    prepared.save()
+    _interrupt_on_any_signal()
+    try:
+        with connected_to_prefect():
+            return _in_flow(prepared)
+    except KeyboardInterrupt:
+        prepared.conclude(Outcome.CANCELLED, "It was interrupted.")
+        return prepared.record
+    finally:
+        prepared.close()
+
+
+def _in_flow(prepared: Run) -> RunRecord:
+    from yaoki.flows.agent_run import direct_run
+    from yaoki.flows.subflow import SERVER_DOWN
+
+    try:
+        state = direct_run(prepared, return_state=True)
+        prepared.record.reported = state.name == str(prepared.record.outcome).title()
+        prepared.conclude(Outcome.FAILED, f"Prefect did not run it. {state.message}")
+    except Exception as error:  # the outcome is the work's, whatever became of the server
+        prepared.note(SERVER_DOWN)
+        prepared.conclude(Outcome.FAILED, f"Prefect did not run it: {error!r}")
+    prepared.save()
+    return prepared.record
+
+
+def _interrupt_on_any_signal() -> None:
+    """Until the flow takes the signals over, SIGTERM and SIGHUP act as Ctrl-C does."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+
+
+def _report(record: RunRecord, project: Project, *, json: bool) -> int:
+    if json:
+        print_json(as_json(record, RunFolder.of(project, record.run_id)))
+    else:
+        say(f"\n{as_text(record)}\nNext: {next_command(record)}")
+    return 0 if record.outcome and record.outcome.is_success else 1
+
+
+def _after_dashes() -> list[str]:
+    return sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+
+
+def _given(**options: JsonValue) -> dict[str, JsonValue]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _limit(setting: str) -> tuple[str, str]:
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise InputError(f"--limit takes NAME=VALUE, such as nudge_s=30, and not `{setting}`.")
+    return name.strip().replace("-", "_"), value

@@ -1,0 +1,103 @@
+"""The one way into a run's event stream: each event is stamped, redacted, written and judged."""
+
+import itertools
+import threading
+from pathlib import Path
+
+from yaoki.redact import Redactor
+from yaoki.runs.worklog import Worklog
+from yaoki.sizes import PROMPT_BYTES, TOOL_OUTPUT_CHARS
+from yaoki.traces.events import (
+    Alive,
+    ApiError,
+    Beat,
+    End,
+    Event,
+    Exit,
+    Model,
+    Start,
+    ToolEnd,
+    ToolStart,
+    Wake,
+)
+from yaoki.traces.writer import AnyEvent, TraceWriter, bounded
+from yaoki.watch.clock import AwakeClock
+from yaoki.watch.judge import Judge
+
+_ALIVE_EVERY_S = 1.0
+_NAP_S = 10.0  # after a shorter gap the network is as it was
+_OPEN_CALLS_KEPT = 10_000
+
+
+class Recorder:
+    def __init__(self, trace_file: Path, judge: Judge, redactor: Redactor) -> None:
+        self.judge = judge
+        self.worklog = Worklog()
+        self.tokens = 0
+        self.lock = threading.RLock()
+        """Held by whoever reads the judge or the work log."""
+        self.news = threading.Event()
+        """Set when the watchdog should look now, not at its next poll."""
+        self.writer = TraceWriter(trace_file)
+        self._redactor = redactor
+        self._clock = AwakeClock()
+        self._alive_at: dict[str | None, float] = {}
+        self._call_numbers = itertools.count(1)
+        self._call_ids: dict[tuple[str | None, str], list[str]] = {}
+        self._counts_replies = False
+        self._step: int | None = None
+
+    def now(self) -> float:
+        with self.lock:
+            now = self._clock.now()
+            if (missed := self._clock.take_missed()) >= _NAP_S:
+                self.record(Wake(gap_s=round(missed)))
+            return now
+
+    def record(self, event: AnyEvent) -> AnyEvent:
+        """Take in an event, and return it as it was recorded."""
+        limit = 2 * PROMPT_BYTES if isinstance(event, Start) else TOOL_OUTPUT_CHARS
+        # The first cut bounds the cost of redacting. A secret that it splits lies in the middle,
+        # which the second cut removes.
+        event = bounded(self._redactor.event(bounded(event, 2 * limit)), limit)
+        with self.lock:
+            event.t = now = round(self.now(), 3)
+            self._renumber(event)
+            self._count_tokens(event)
+            self.judge.observe(event)
+            self.worklog.observe(event)
+            if not isinstance(event, Alive) or self._is_due(event, now):
+                self.writer.write(event)
+        if isinstance(event, End | Exit | ApiError):
+            self.news.set()
+        return event
+
+    def _renumber(self, event: Event) -> None:
+        """Agents reuse call ids, within a session and after a restart. A trace never does."""
+        if isinstance(event, ToolStart):
+            number = f"c{next(self._call_numbers)}"
+            self._call_ids.setdefault((event.lane, event.id), []).append(number)
+            event.id = number
+            if len(self._call_ids) > _OPEN_CALLS_KEPT:
+                del self._call_ids[next(iter(self._call_ids))]
+        elif isinstance(event, ToolEnd):
+            key = (event.lane, event.id)
+            numbers = self._call_ids.pop(key, [])
+            event.id = numbers.pop() if numbers else ""
+            if numbers:
+                self._call_ids[key] = numbers[-100:]
+
+    def _count_tokens(self, event: Event) -> None:
+        if isinstance(event, Model) and event.context_tokens:
+            self._counts_replies = True
+            self.tokens += max(event.context_tokens, 0)
+        elif isinstance(event, Beat) and not self._counts_replies and event.step_idx != self._step:
+            self._step = event.step_idx
+            self.tokens += max(event.context_tokens or 0, 0)
+
+    def _is_due(self, event: Alive, now: float) -> bool:
+        sign = event.sign if len(self._alive_at) < 16 else None
+        due = now >= self._alive_at.get(sign, 0)
+        if due:
+            self._alive_at[sign] = now + _ALIVE_EVERY_S
+        return due
