@@ -69,14 +69,12 @@ def recall_against_scan() -> None:
     ]
     for by_hand in (False, True):
         ledger = ledger_text(100_000, by_hand=by_hand)
-        scan = cpu_s(["-c", SCAN], ledger)
-        print(
-            f"100,000 records, times {'without' if by_hand else 'with'} a zone: scan {scan:.2f} s"
-        )
+        print(f"100,000 records, times {'without' if by_hand else 'with'} a zone")
         for words, settings in cases:
+            scan = cpu_s(["-c", SCAN], ledger)
             took = cpu_s(["-m", "yaoki", "recall", *words], ledger, settings)
             name = f"recall {' '.join(words)[:10]}{', with yaoki.toml' if settings else ''}"
-            print(f"  {name:36} {took:.2f} s, {took / scan:.2f} × the scan")
+            print(f"  {name:36} {took:.2f} s, {took / scan:.2f} × the scan's {scan:.2f} s")
 
 
 def growth() -> None:

@@ -1,12 +1,14 @@
 """The monthly flow: collapse ─► report ─► publish."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 from prefect import flow, get_run_logger
 from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
+from yaoki.errors import InputError
 from yaoki.memory.monthly_turn import monthly_turn
 from yaoki.project import Project
 from yaoki.tasks.monthly import collapse, publish, report
@@ -19,6 +21,8 @@ def monthly(project: str) -> State[None]:
     Args:
         project: The absolute path of the project's folder.
     """
+    if not Path(project).expanduser().is_absolute():
+        raise InputError("`project` must be an absolute path: a worker runs in a temporary folder.")
     folder = Project.at(project)
     with monthly_turn(folder, due=flow_run.scheduled_start_time or datetime.now(UTC)) as is_due:
         if not is_due:

@@ -45,7 +45,8 @@ class Books:
 
 @contextmanager
 def open_books(project: Project) -> Iterator[Books]:
-    with journal.locked(project.root):
+    # Projects that link to one shared ledger must share its lock too.
+    with journal.locked(project.ledger_file.resolve().parent):
         custody = Custody(project)
         files = [project.archive_file, project.ledger_file]
         files += [*map(custody.withheld_list, files), *map(custody.trusted_copy, files)]

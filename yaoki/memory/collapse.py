@@ -22,6 +22,7 @@ _SCHEMA = {
     "corrected": pl.String,
     "pinned": pl.Boolean,
     "count": pl.Int64,
+    "id": pl.String,
 }
 
 
@@ -93,6 +94,7 @@ def _frame(books: Books, echoes: set[int]) -> pl.DataFrame:
             record.corrected or "",
             record.pinned,
             record.count,
+            record.id if record.carries_id else None,
         )
         for position, record in books.live.records.items()
         if position not in echoes and record not in forgotten
@@ -102,8 +104,12 @@ def _frame(books: Books, echoes: set[int]) -> pl.DataFrame:
 
 def _one_for_each_signature(records: pl.DataFrame) -> pl.DataFrame:
     """The record that recall would choose, standing for the others."""
+    # A merge can bring back a line as it was before an earlier collapse gave it a count.
+    is_counted = pl.col("id").is_null() | pl.col("id").is_last_distinct()
     return (
-        records.sort("corrected", "has_fix", "time", "position")
+        records.sort("count")
+        .with_columns(pl.col("count") * is_counted)
+        .sort("corrected", "has_fix", "time", "position")
         .group_by("signature")
         .agg(
             pl.col("position", "tag_set").last(),

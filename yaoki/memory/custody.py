@@ -65,8 +65,7 @@ class Custody:
                 f"{counted(len(missing), 'line')} of {path.name}, deleted or altered during "
                 "the run, had to be restored."
             )
-            # Through the withheld list, an altered copy stays hidden wherever the original lands.
-            file.rewrite(Edit(append=missing))
+            write_atomically(path, trusted.edited(Edit(append=foreign)), durable=True)
         return Book(LineFile.read(path), foreign)
 
     def begin(self, run_id: str, books: Sequence[Book]) -> None:
@@ -81,6 +80,12 @@ class Custody:
         if run := self._runs.pop(run_id, None):
             self._save()
         return run.notes if run else []
+
+    def drop_stale_withheld(self, book: Book) -> None:
+        """A withheld line that has left the file is listed still, in case git brings it back."""
+        if len(book.withheld) < len(book.withheld_lines):
+            present = [book.file.lines[position] for position in book.withheld]
+            write_atomically(self.withheld_list(book.file.path), _joined(present), durable=True)
 
     def release_dead_runs(self) -> None:
         """Once a killed run's changes are known, later ones are the user's own."""

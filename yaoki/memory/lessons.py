@@ -12,11 +12,13 @@ _HEADING = (
     "task. A fault may have passed since, so no record means that a tool is broken now."
 )
 _FENCE = re.compile(r"([`~])\1{2,}")
-_TAG = re.compile(r"<(?=/?[A-Za-z|!])([^<>]*)>")
+# Markup tags and chat-template tokens, but not `sort <in >out` or `<stdio.h>`.
+_TAG = re.compile(r"<(/[\w:-]+ ?|[A-Za-z][\w:-]*(?: [\w-]+=[^<>]*)?/?|[|!][^<>]*)>")
+_INVISIBLE = re.compile("[\u200b\u2060\ufeff\U000e0000-\U000e007f]")
 
 
 def lesson_line(record: Record) -> str:
-    """At most 600 characters, so that eight lessons fit in 5,000."""
+    """At most 600 characters."""
     tool = _quoted(record.tool, 40) if record.tool else "a call"
     fix = f"What fixed it: {_quoted(record.fix, 300)}" if record.fix else "No fix is known."
     error = _quoted(record.error, 180)
@@ -31,6 +33,6 @@ def lessons_block(records: Iterable[Record]) -> str:
 
 def _quoted(text: str, limit: int) -> str:
     # Quotation marks that commands do not use, so a fix can be copied as it stands.
-    inert = one_line(text, limit).replace("«", '"').replace("»", '"')
+    inert = _INVISIBLE.sub("", one_line(text, limit)).replace("«", '"').replace("»", '"')
     inert = _TAG.sub(r"‹\1›", _FENCE.sub(r"\1", inert))
     return f"«{inert}»"

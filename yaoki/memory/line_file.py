@@ -67,9 +67,9 @@ class LineFile:
         """Make the edit in one step, keeping what an editor or a script has written meanwhile."""
         if not edit:
             return
-        content = self._edited(edit)
+        content = self.edited(edit)
         if (current := self.read(self.path)) != self:
-            content = current._edited(current.edit_towards(self.totals_after(edit)))
+            content = current.edited(current.edit_towards(self.totals_after(edit)))
         write_atomically(self.path, content, durable=True)
 
     def append(self, lines: Iterable[bytes]) -> None:
@@ -87,7 +87,7 @@ class LineFile:
         if not size:
             sync_folder(self.path.parent)
 
-    def _edited(self, edit: Edit) -> bytes:
+    def edited(self, edit: Edit) -> bytes:
         mark = BOM_UTF8 if self.content.startswith(BOM_UTF8) else b""
         rows = self.content.removeprefix(mark).splitlines(keepends=True)
         for position, line in edit.replace.items():

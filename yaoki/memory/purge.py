@@ -18,7 +18,8 @@ from yaoki.memory.record import Record, parse_record
 from yaoki.project import Project
 
 _SHORTEST_SECRET = 6
-_WORD = re.compile(r"[A-Za-z0-9_+-]{12,}")
+_WORD = re.compile(r"[A-Za-z0-9_+-]{8,}")
+_DATE = re.compile(r"20\d\d-?\d\d-?\d\d")
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,11 @@ def purge(project: Project, target: str) -> Purge:
         texts = {text for record in records for text in _texts_of(record)} if named else {target}
         # The state folder first: after a kill, the id must still lead to what is left.
         scrubbed = _scrub_state(project, {form for text in texts for form in _spellings(text)})
+        for book in (books.live, books.archive):
+            books.custody.drop_stale_withheld(book)
         remember_purge(project, records)
         books.commit(live=Edit(dict.fromkeys(live)), archive=Edit(dict.fromkeys(archived)))
-    keys = {word for text in texts for word in _key_like(text)}
+    keys = {word for record in records for word in _key_like(record)} if named else set()
     others = [
         record.id
         for book, gone in ((books.live, live), (books.archive, archived))
@@ -58,7 +61,7 @@ def _doomed(book: Book, named: list[Record], secret: str) -> dict[int, Record | 
     """Withheld and bad lines included."""
     doomed, forms = {}, _spellings(secret)
     for position, line in enumerate(book.file.lines):
-        record = book.records.get(position) or _record_on(line)
+        record = _record_on(line)
         if named:
             is_doomed = record is not None and record.signature == named[0].signature
         else:
@@ -76,16 +79,17 @@ def _record_on(line: bytes) -> Record | None:
 
 def _texts_of(record: Record) -> list[str]:
     """Any part of it may be the secret, and a trace may quote a key in other surroundings."""
-    keys = _key_like(f"{record.error} {record.fix} {record.tool} {record.task}")
-    texts = [record.error, record.fix, lesson_line(record), *keys]
-    return [text for text in texts if len(text) >= _SHORTEST_SECRET]
+    texts = [record.error, record.fix, lesson_line(record), *_key_like(record)]
+    return [text for text in texts if len(text) > _SHORTEST_SECRET]
 
 
-def _key_like(text: str) -> list[str]:
+def _key_like(record: Record) -> list[str]:
+    """Times, run ids and the job's name mix letters and digits too, and run records need them."""
     return [
         word
-        for word in _WORD.findall(text)
+        for word in _WORD.findall(f"{record.error} {record.fix}")
         if any(map(str.isdigit, word)) and any(map(str.isalpha, word))
+        if not _DATE.match(word) and word != record.task
     ]
 
 

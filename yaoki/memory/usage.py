@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from yaoki.memory.books import open_books
+from yaoki.memory.books import open_books, read_books
 from yaoki.memory.line_file import LineFile
 from yaoki.memory.matching import ErrorIndex
 from yaoki.project import Project
@@ -53,10 +53,10 @@ def count_run(project: Project, run_id: str, events: Iterable["Event"]) -> None:
             failures.append(event.output)
     if not excused:
         return
-    with open_books(project) as books:
-        # A collapse may have moved a lesson while the run was live.
-        shown = {record.id: record for record in books.live.with_ids(excused)}
-        shown |= {record.id: record for record in books.archive.with_ids(excused.keys() - shown)}
+    books = read_books(project)
+    shown = {record.id: record for record in books.live.with_ids(excused)}
+    # A collapse may have moved a lesson while the run was live.
+    shown |= {record.id: record for record in books.archive.with_ids(excused.keys() - shown)}
     index = ErrorIndex(record.error for record in shown.values())
     returns = Counter(position for output in failures for position in index.matches(output))
     came_back = {

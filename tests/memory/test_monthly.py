@@ -1,0 +1,61 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from prefect.client.orchestration import get_client
+from prefect.settings import PREFECT_HOME, PREFECT_SERVER_ANALYTICS_ENABLED, temporary_settings
+from prefect.testing.utilities import prefect_test_harness
+
+from tests.memory.ledgers import line, rows_in, write
+from yaoki.flows.monthly import monthly
+from yaoki.memory.monthly_turn import monthly_turn
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    quiet = {
+        PREFECT_HOME: tmp_path_factory.mktemp("prefect"),
+        PREFECT_SERVER_ANALYTICS_ENABLED: False,
+    }
+    with temporary_settings(quiet), prefect_test_harness(server_startup_timeout=120):
+        yield
+
+
+def takes_turn(project, *, days_late):
+    with monthly_turn(project, due=datetime.now(UTC) - timedelta(days=days_late)) as is_due:
+        return is_due
+
+
+def test_one_of_several_late_runs_catches_up_for_all(project):
+    turns = [takes_turn(project, days_late=days) for days in (35, 65, 5, 0)]
+    assert turns == [True, False, False, True]
+
+
+def test_a_run_that_failed_leaves_the_work_due(project):
+    with pytest.raises(TimeoutError), monthly_turn(project, due=datetime.now(UTC)):
+        raise TimeoutError
+    assert takes_turn(project, days_late=5)
+
+
+@pytest.mark.usefixtures("server")
+def test_the_flow_collapses_and_publishes_and_is_safe_to_run_twice(project):
+    write(project, line("old", days=100), line(), line())
+    for _ in range(2):
+        assert monthly(str(project.root), return_state=True).name == "Completed"
+        assert (len(rows_in(project.ledger_file)), len(rows_in(project.archive_file))) == (1, 2)
+    with get_client(sync_client=True) as client:
+        artifacts = {artifact.type: artifact.data for artifact in client.read_artifacts()}
+    assert artifacts.keys() == {"image", "table", "markdown"}
+    assert artifacts["image"].startswith("data:image/svg+xml")
+    assert "No space left on device" in artifacts["markdown"]
+
+
+@pytest.mark.usefixtures("server")
+def test_a_failure_to_publish_does_not_fail_the_flow(project, monkeypatch):
+    def refuse(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr("yaoki.tasks.monthly.create_markdown_artifact", refuse)
+    state = monthly(str(project.root), return_state=True)
+    assert state.is_completed()
+    assert "not published" in state.message
+    assert (project.state / "report.html").exists()

@@ -1,0 +1,107 @@
+import base64
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.memory.ledgers import add_by_hand, line, write
+from yaoki.escalations import Escalation, log_escalation
+from yaoki.memory.report import build_report
+from yaoki.memory.report_tables import tables_of
+
+HOSTILE = "<script>x</script> | ![a](http://example.invalid/a.png) \x1b[2J [red]"
+EVERY_COMMAND = """
+import sys
+from yaoki.cli.main import main
+
+for command in ["add boom", "recall x", "recall --error boom", "lessons", "review"]:
+    assert main(command.split()) == 0
+print("polars" in sys.modules, file=sys.stderr)
+assert main(["collapse"]) == main(["report"]) == 0
+print("prefect" in sys.modules, file=sys.stderr)
+"""
+
+
+@pytest.fixture
+def history(project):
+    project.settings_file.write_text('timezone = "Asia/Tokyo"')
+    add_by_hand(project.archive_file, line("lost pid 41", ts="2025-12-31T23:00", tags=["a"]))
+    write(
+        project,
+        line("lost pid 52", ts="2025-12-31T16:00:00Z", tags=["a", "b"], count=9),
+        line("lost pid 63", ts="2026-01-05", tags=["b", "a"]),
+        line("full", ts="2026-01-06", tags=["a", "b"]),
+        line("denied", ts="2026-01-07"),
+        line("gone", ts="2026-01-08"),
+    )
+
+
+@pytest.mark.usefixtures("history")
+def test_rates_count_both_files_by_the_projects_months(cli):
+    [report] = cli("report", "--json").json
+    assert [list(month.values()) for month in report["months"]] == [
+        ["2025-12", 1, 0, 0, 1, 0],
+        ["2026-01", 5, 0.2, 0.4, 3, 2],
+    ]
+    assert report["top_errors"][0]["failures"] == 3
+    assert report["top_tags"] == [{"tag": "a", "failures": 4}, {"tag": "b", "failures": 3}]
+
+
+@pytest.mark.usefixtures("history")
+def test_a_year_still_knows_what_came_before_it(cli):
+    [month] = cli("report", "--year", 2026, "--json").json[0]["months"]
+    assert (month["month"], month["returning"]) == ("2026-01", 2)
+
+
+def test_each_tier_shows_its_success_and_the_cover_so_far(project):
+    climbs = {
+        "a": [(1, True)],
+        "b": [(1, True), (2, True)],
+        "c": [(1, False), (2, False), (3, True)],
+    }
+    for run_id, steps in (climbs | {"d": [(1, False)]}).items():
+        for attempt, (tier, worked) in enumerate(steps, 1):
+            about = {"run_id": run_id, "job": "j", "attempt": attempt, "incident": 1, "tier": tier}
+            for step in ["intervene", "alert", "worked"][: 2 + worked]:
+                log_escalation(project, Escalation(step=step, mode="stalled", **about))
+    report = build_report(project)
+    assert report.tiers.rows() == [(1, 4, 2, 0.5, 0.25), (2, 2, 1, 0.5, 0.5), (3, 1, 1, 1, 0.75)]
+    assert report.stop_modes.rows() == [("stalled", 7, 4)]
+    assert build_report(project, 2001).tiers.is_empty()
+
+
+def test_an_empty_project_has_an_empty_report(cli):
+    assert cli("report", "--json").json[0]["months"] == []
+    assert "No failure" in cli("report").out
+
+
+def test_a_records_text_stays_text_in_the_terminal_the_page_and_markdown(project, cli, tmp_path):
+    write(project, line(HOSTILE))
+    terminal = cli("report", "--out", tmp_path / "report.html").out
+    page = (tmp_path / "report.html").read_text()
+    markdown = tables_of(build_report(project))[1].as_markdown()
+    assert "[red]" in terminal
+    assert "\x1b" not in terminal
+    assert "&lt;script&gt;" in page
+    assert not re.search(r"(?<!\\)[<\[]", markdown)
+
+
+@pytest.mark.usefixtures("history")
+def test_the_page_holds_its_chart_and_loads_nothing(cli, tmp_path):
+    cli("report", "--out", tmp_path / "report.html")
+    [source] = re.findall(r'(?:src|href)="([^"]*)"', (tmp_path / "report.html").read_text())
+    chart = base64.b64decode(source.partition("base64,")[2]).decode()
+    assert all(label in chart for label in ("2026-01", "20%", "40%"))
+
+
+def test_the_page_cannot_be_written_over_the_ledger(project, cli):
+    write(project, line())
+    assert cli("report", "--out", project.ledger_file).status == 2
+
+
+def test_no_memory_command_imports_prefect(project):
+    result = subprocess.run(
+        [sys.executable, "-c", EVERY_COMMAND], cwd=project.root, capture_output=True, check=True
+    )
+    assert result.stderr.split() == [b"False", b"False"]
