@@ -4,14 +4,19 @@ Within each group, in start order, the ledger holds the labelled failures of ear
 the observer would store it. A query is right if the first record has the same labelled kind.
 """
 
+import tempfile
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.corpus import corpus_folder, indexed_runs
-from yaoki.memory.matching import ErrorIndex
+from yaoki.memory.ledger import Ledger
+from yaoki.memory.recall import records_of_error
+from yaoki.memory.record import Record
 from yaoki.memory.signatures import error_line
+from yaoki.project import Project
 from yaoki.traces.events import Start, ToolEnd, ToolStart
 from yaoki.traces.files import open_trace
 
@@ -27,7 +32,10 @@ class Query(NamedTuple):
     is_repeat: bool
     """Whether its own run has had this kind already."""
     is_seen: bool
-    first: Failure | None
+    found: str | None
+    """The kind of the first record that `recall --error` gives."""
+    found_by_text: str | None
+    """The same for the baseline, which compares whole outputs."""
 
 
 def failures_of(run: dict[str, Any], kinds: dict[int, str]) -> tuple[str, list[Failure]]:
@@ -43,43 +51,48 @@ def failures_of(run: dict[str, Any], kinds: dict[int, str]) -> tuple[str, list[F
     return began, failures
 
 
-def queries() -> Iterator[Query]:
+def queries(scratch: Path) -> Iterator[Query]:
     kinds: dict[str, dict[int, str]] = defaultdict(dict)
     for row in indexed_runs("error-kinds.jsonl"):
         kinds[row["file"]][row["call"]] = row["kind"]
     runs = [(run, *failures_of(run, kinds[run["file"]])) for run in indexed_runs()]
-    ledgers: dict[str, list[Failure]] = defaultdict(list)
-    for run, _, failures in sorted(runs, key=lambda each: each[1]):
-        ledger = ledgers[run["group"]]
-        index = ErrorIndex(record.output for record in ledger)
-        seen = {record.kind for record in ledger}
+    earlier: dict[str, list[Failure]] = defaultdict(list)
+    for run, began, failures in sorted(runs, key=lambda each: each[1]):
+        project = Project(scratch / run["group"], scratch / "home")
+        project.root.mkdir(exist_ok=True)
+        by_text = {output: kind for kind, output in earlier[run["group"]]}
+        seen = {kind for kind, _ in earlier[run["group"]]}
         for place, failure in enumerate(failures):
-            first = next((ledger[found] for found in index.matches(failure.output)), None)
-            is_repeat = any(earlier.kind == failure.kind for earlier in failures[:place])
-            yield Query(run["task"], failure, is_repeat, failure.kind in seen, first)
-        ledger += dict.fromkeys(Failure(kind, error_line(output)) for kind, output in failures)
+            found = [each.extra["kind"] for each in records_of_error(project, failure.output)]
+            is_repeat = any(other.kind == failure.kind for other in failures[:place])
+            answers = next(iter(found), None), by_text.get(failure.output)
+            yield Query(run["task"], failure, is_repeat, failure.kind in seen, *answers)
+        earlier[run["group"]] += failures
+        Ledger(project).append(
+            Record(ts=began, task=run["file"], error=error_line(output), extra={"kind": kind})
+            for kind, output in failures
+        )
 
 
-def report(title: str, asked: list[Query]) -> None:
-    counts: Counter[str] = Counter()
-    for query in asked:
-        counts["seen" if query.is_seen else "new"] += 1
-        if query.first:
-            counts["right"] += query.first.kind == query.failure.kind
-            counts["false"] += not query.is_seen
-    right, seen, false, new = (counts[name] for name in ("right", "seen", "false", "new"))
-    print(
-        f"{title:28} right record first {right}/{seen} ({right / seen:.1%}), "
-        f"a match for a new error {false}/{new} ({false / new:.1%})"
-    )
+def report(title: str, asked: list[Query], answer: str = "found") -> None:
+    seen = [getattr(query, answer) == query.failure.kind for query in asked if query.is_seen]
+    new = [getattr(query, answer) is not None for query in asked if not query.is_seen]
+    print(f"{title:28} right record first {_share(seen)}, a match for a new error {_share(new)}")
+
+
+def _share(hits: list[bool]) -> str:
+    return f"{sum(hits)}/{len(hits)} ({sum(hits) / len(hits):.1%})"
 
 
 def main() -> None:
-    asked = list(queries())
-    report("every failing call", asked)
-    report("each kind once a run", [query for query in asked if not query.is_repeat])
-    for half, title in enumerate(("tasks used to shape rules", "the other tasks")):
-        report(title, [query for query in asked if zlib.crc32(query.task.encode()) % 2 == half])
+    with tempfile.TemporaryDirectory() as scratch:
+        asked = list(queries(Path(scratch)))
+    distinct = [query for query in asked if not query.is_repeat]
+    for title, some in (("each kind once a run", distinct), ("every failing call", asked)):
+        report(title, some)
+        report("  exact text (baseline)", some, "found_by_text")
+        for half, name in enumerate(("  tasks used to shape rules", "  the other tasks")):
+            report(name, [each for each in some if zlib.crc32(each.task.encode()) % 2 == half])
 
 
 if __name__ == "__main__":

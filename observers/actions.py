@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 
 from yaoki.observers.shell import Command, base_name, parse
 from yaoki.traces.events import ToolStart, describe_call
@@ -17,6 +18,7 @@ _FOLDER_KEY = re.compile(r"(?i)cwd|workdir|dir_path|directory")
 _OLD_KEY = re.compile(r"(?i)old_?(?:str|string|content|text)|TargetContent")
 _NEW_KEY = re.compile(r"(?i)new_?(?:str|string|text)|\w*content|file_text|edits|patch|input")
 _CHATTER_KEY = re.compile(r"(?i)description|instruction|tool(?:Action|Summary)|justification")
+_PATCH = "*** Begin Patch"
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
 _EDIT_TOOL = re.compile(r"(?i)edit|replace|patch|^write$|(?:write|create)_?(?:to_)?file")
 _LOOK_TOOL = re.compile(r"(?i)^(?:read|view|list|ls$|find|glob|grep|search)")
@@ -25,20 +27,13 @@ _IDLE_TOOL = re.compile(
 )
 
 _LOOKS = frozenset(
-    """[ [[ awk basename cat cmp column command cut date df diff dirname done du echo egrep esac
-    exit false fi file find for free git-blame git-branch git-diff git-grep git-log git-ls-files
-    git-reflog git-rev-parse git-show git-status grep head hexdump id jq less ls lsof md5sum more
-    netstat nl nproc od pgrep pip-freeze pip-index pip-list pip-show printenv printf ps pwd read
-    readlink realpath rg sed set sha256sum sort ss stat strings tail tee test tr tree true type
-    uname uniq wc whereis which whoami xxd clear conda-env conda-info conda-list apt-cache
-    docker-ps docker-logs npm-ls npm-view apt-list apt-search :""".split()
+    ["[", "[[", "awk", "basename", "cat", "cmp", "column", "command", "cut", "date", "df", "diff", "dirname", "done", "du", "echo", "egrep", "esac", "exit", "false", "fi", "file", "find", "for", "free", "git-blame", "git-branch", "git-diff", "git-grep", "git-log", "git-ls-files", "git-reflog", "git-rev-parse", "git-show", "git-status", "grep", "head", "hexdump", "id", "jq", "less", "ls", "lsof", "md5sum", "more", "netstat", "nl", "nproc", "od", "pgrep", "pip-freeze", "pip-index", "pip-list", "pip-show", "printenv", "printf", "ps", "pwd", "read", "readlink", "realpath", "rg", "sed", "set", "sha256sum", "sort", "ss", "stat", "strings", "tail", "tee", "test", "tr", "tree", "true", "type", "uname", "uniq", "wc", "whereis", "which", "whoami", "xxd", "clear", "conda-env", "conda-info", "conda-list", "conda-search", "apt-cache", "docker-ps", "docker-logs", "npm-ls", "npm-view", "apt-list", "apt-search", ":"]
 )
-_SETUPS = frozenset("cd pushd export unset source . conda-activate nvm-use ulimit".split())
+_SETUPS = frozenset(["cd", "pushd", "export", "unset", "source", ".", "conda-activate", "nvm-use", "ulimit"])
 _INSTALLERS = frozenset(
-    """pip pipx uv poetry conda mamba micromamba apt apt-get apk dnf yum brew npm pnpm yarn cargo
-    gem bundle go opam composer""".split()
+    ["pip", "pipx", "uv", "poetry", "conda", "mamba", "micromamba", "apt", "apt-get", "apk", "dnf", "yum", "brew", "npm", "pnpm", "yarn", "cargo", "gem", "bundle", "go", "opam", "composer"]
 )
-_INSTALL_VERBS = frozenset("install reinstall add i ci sync get upgrade".split())
+_INSTALL_VERBS = frozenset(["install", "reinstall", "add", "i", "ci", "sync", "get", "upgrade"])
 _TEST_RUNNER = re.compile(r"(?:py\.?test|unittest|tox|nox|jest|vitest|mocha|rspec|ctest|phpunit)")
 _TEST_NAME = re.compile(
     r"(?i)(?:^|[/_.-])(?:(?:run)?tests?|spec|repro\w*|verify|debug)(?:[/_.:-]|$)"
@@ -75,18 +70,32 @@ class Action:
     content: str = ""
     """The text that it writes, or the inline code that it runs."""
 
+    @property
+    def is_patch(self) -> bool:
+        return _PATCH in self.content
+
+    @cached_property
+    def changed_lines(self) -> tuple[list[str], list[str]]:
+        """The lines that an edit removes and adds, without blank lines and comments."""
+        before, after = self.old.splitlines(), self.content.splitlines()
+        if self.is_patch:
+            before, after = ([line[1:] for line in after if line[:1] == sign] for sign in "-+")
+        return _only_in(before, after), _only_in(after, before)
+
 
 def actions_of(call: ToolStart) -> list[Action]:
     args = call.args if isinstance(call.args, dict) else {}
     text = describe_call(call)[:_CALL_CHARS]
-    if "*** Begin Patch" in text:
+    if _PATCH in text:
         return [Action(Kind.EDIT, call.tool, "", files=tuple(_PATCHED.findall(text)), content=text)]
     has_command = any(args.get(key) for key in _COMMAND_KEYS) and not _EDIT_TOOL.search(call.tool)
     if has_command or (isinstance(call.args, str) and _SHELL_TOOL.search(call.tool)):
         folders = [f"cd {args[key]}\n" for key in args if _FOLDER_KEY.fullmatch(key) and args[key]]
         return [_shell_action(command) for command in parse("".join(folders)) + parse(text)]
     fields = {
-        key: (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[:4000]
+        key: (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[
+            :_CALL_CHARS
+        ]
         for key, value in (args or {"input": text}).items()
         if not _CHATTER_KEY.fullmatch(key)
     }
@@ -95,6 +104,16 @@ def actions_of(call: ToolStart) -> list[Action]:
 
 def is_test_file(path: str) -> bool:
     return _TEST_NAME.search(path) is not None
+
+
+def _only_in(lines: list[str], others: list[str]) -> list[str]:
+    known = {"", *map(str.strip, others)}
+    stripped = map(str.strip, lines)
+    return [
+        line
+        for line in dict.fromkeys(stripped)
+        if line not in known and not line.startswith(("# ", "// "))
+    ]
 
 
 def _tool_action(tool: str, fields: dict[str, str]) -> Action:

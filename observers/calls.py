@@ -88,3 +88,11 @@ class Call:
         programs = [action.program for action in self.actions] or [self.tool]
         status = f" with exit code {self.exit_code}" if self.exit_code else ""
         return f"{programs[-1]} failed{status} and printed nothing"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A call, and the action in it that matters."""
+
+    call: Call
+    action: Action

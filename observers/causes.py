@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ _CAUSES = (
         "packages",
         r"unable to locate package|no installation candidate|no matching distribution"
         r"|could not find a version|externally-managed|eresolve",
-        r"apt(?:-get)? update|venv ",
+        r"apt(?:-get)? update|venv |.*activate",
     ),
     Cause("timeout", r"timed? ?out|deadline exceeded|タイムアウト", passes_by_itself=True),
     Cause(
@@ -90,6 +91,7 @@ _CAUSES = (
 _UNKNOWN = Cause("", "")
 
 
+@lru_cache(maxsize=1024)
 def cause_of(error: str) -> Cause:
     lower = error.lower()
     return next((cause for cause in _CAUSES if re.search(cause.error, lower)), _UNKNOWN)

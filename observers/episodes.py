@@ -1,17 +1,18 @@
 """Following each failing call to its retries and, if it comes, its success."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from yaoki.memory.signatures import signature
-from yaoki.observers.actions import Kind, is_test_file
-from yaoki.observers.calls import Call
+from yaoki.observers.actions import Kind
+from yaoki.observers.calls import Attempt, Call
 from yaoki.observers.causes import MISSING_FILE, cause_of
-from yaoki.observers.evidence import Attempt, Proof, prove
+from yaoki.observers.evidence import Proof, prove
 from yaoki.observers.findings import Finding
 from yaoki.observers.intent import culprit, missing_name, retry_in
 from yaoki.observers.ordinary import is_ordinary
 from yaoki.observers.remedies import word_fix
+from yaoki.observers.rewrites import WrittenFiles
 from yaoki.observers.shell import base_name
 from yaoki.observers.tags import tags_for
 from yaoki.text import clip
@@ -19,7 +20,6 @@ from yaoki.text import clip
 WINDOW_CALLS = 40
 """A success further than this from its failure proves too little."""
 MOST_ERRORS = 2000
-_MOST_FILES = 10_000
 _MOST_POINTERS = 10
 
 
@@ -34,14 +34,14 @@ class Episodes:
         self._episodes: dict[str, _Episode] = {}
         self._unmended: dict[str, Attempt] = {}
         self._recent: deque[Call] = deque(maxlen=WINDOW_CALLS)
-        self._written: set[str] = set()
-        self._wrote_tests = False
+        self._written = WrittenFiles()
         self.last_failure: Finding | None = None
         """The finding of the latest call, if that failed."""
 
     def observe(self, call: Call, origin: str) -> None:
         self.last_failure = None
-        self._note_files(call)
+        if call.ok is not False or any(action.command for action in call.actions):
+            call = replace(call, actions=tuple(map(self._written.note, call.actions)))
         for known, failure in list(self._unmended.items()):
             self._follow(known, failure, call)
         if call.error:
@@ -51,18 +51,11 @@ class Episodes:
     def findings(self) -> list[Finding]:
         return [episode.finding for episode in self._episodes.values() if episode.is_lesson]
 
-    def _note_files(self, call: Call) -> None:
-        for action in call.actions:
-            took_effect = action.command is not None or not call.error
-            if action.kind is Kind.EDIT and took_effect and len(self._written) < _MOST_FILES:
-                self._written.update(map(base_name, action.files))
-                self._wrote_tests |= any(map(is_test_file, action.files))
-
     def _note_failure(self, call: Call, origin: str) -> None:
         known, action = signature(call.error), culprit(call)
         episode = self._episodes.get(known)
         if episode is None:
-            if is_ordinary(call, action, self._written, self._wrote_tests) or not self._has_room():
+            if is_ordinary(call, action, self._written) or not self._has_room():
                 return
             tags = tags_for(call.error, action)
             episode = self._episodes[known] = _Episode(Finding(origin, call.tool, call.error, tags))
@@ -100,18 +93,25 @@ class Episodes:
             if failure.call.number < other.number and other.ended < call.began
         ]
         proof = prove(failure, between, Attempt(call, retry))
-        if proof and _is_own_unwritten_module(proof):
+        if proof and _was_yet_to_be_written(proof):
             del self._episodes[known]
         elif proof and not episode.finding.fix:
             episode.finding.fix, episode.finding.calls = word_fix(proof), proof.calls
             episode.finding.shown = _show(proof)
 
 
-def _is_own_unwritten_module(proof: Proof) -> bool:
-    """A test that is written first fails to import what it tests."""
-    module = missing_name(proof.failure.call.error).rpartition(".")[2]
-    made = {base_name(name) for step in proof.steps for name in step.action.files}
-    return proof.failure.action.kind is Kind.TEST and f"{module}.py" in made
+def _was_yet_to_be_written(proof: Proof) -> bool:
+    """A test that is written first cannot import what it tests, and a script cannot run unsaved."""
+    error, failed = proof.failure.call.error, proof.failure.action
+    edits = [step.action for step in proof.steps if step.action.kind is Kind.EDIT]
+    made = {base_name(name) for edit in edits for name in edit.files}
+    if cause_of(error) is MISSING_FILE and failed.kind is not Kind.LOOK:
+        scripts = {
+            failed.program,
+            *map(base_name, failed.arguments if failed.kind is Kind.TEST else ()),
+        }
+        return any(name in error for name in made & scripts)
+    return failed.kind is Kind.TEST and f"{missing_name(error).rpartition('.')[2]}.py" in made
 
 
 def _show(proof: Proof) -> str:

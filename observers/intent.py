@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from yaoki.memory.signatures import signature
 from yaoki.observers.actions import Action, Kind
 from yaoki.observers.calls import Call
+from yaoki.observers.causes import MISSING_COMMAND, cause_of
 from yaoki.observers.shell import base_name
 
 _STAND_INS = (
@@ -24,8 +25,10 @@ _EVASIONS = re.compile(
 _ADDRESS_KEY = re.compile(r"(?i)url|uri|query|pattern|\w*_id|id")
 _SETTING = re.compile(r"[\d.]+[a-zA-Z]?|\w+=.*")
 _REQUIREMENT = re.compile(r"[=<>~\[@].*")
+_SHELL_SYNTAX = re.compile(r"sh: .{0,40}syntax error")
+_INLINE_FRAME = re.compile(r'File "<(?:string|stdin)>"')
 _WORD = re.compile(r"\w+")
-_INCIDENTAL = frozenset("sleep mkdir chmod rm cp mv touch kill pkill wait".split())
+INCIDENTAL = frozenset(["sleep", "mkdir", "chmod", "rm", "cp", "mv", "touch", "kill", "pkill", "wait"])
 
 
 def missing_name(error: str) -> str:
@@ -36,21 +39,32 @@ def missing_name(error: str) -> str:
     return known.removeprefix("no module named ") if known.startswith("no module named ") else ""
 
 
+def suspects(call: Call) -> list[Action]:
+    """The actions that the call's error may have come from."""
+    actions, error = list(call.actions), call.error
+    if len(actions) > 1 and _SHELL_SYNTAX.search(error):
+        return []
+    speakers = {base_name(word.strip().lower()) for word in error.split(":")[:-1]}
+    if cause_of(error) is MISSING_COMMAND:
+        speakers = {missing_name(error)}
+    for action in actions:
+        if action.command and speakers & {action.command.program.lower(), *action.command.prefix}:
+            return [action]
+    working = [each for each in actions if each.kind in (Kind.RUN, Kind.TEST, Kind.INSTALL)]
+    working = [action for action in working if action.program not in INCIDENTAL] or working
+    named = [
+        action
+        for action in working
+        if f'{action.program}", line' in call.output
+        or (action.content and _INLINE_FRAME.search(call.output))
+        or any("." in operand.strip(".") and operand in error for operand in _operands(action))
+    ]
+    others = [action for action in actions if action.kind is not Kind.SETUP]
+    return named or working or others[:1] or actions[:1]
+
+
 def culprit(call: Call) -> Action | None:
-    """The action that the call's error came from, or None if that cannot be told."""
-    if len(call.actions) == 1:
-        return call.actions[0]
-    speakers = {base_name(word.strip().lower()) for word in call.error.split(":")[:-1]}
-    speakers.add(missing_name(call.error))
-    for action in call.actions:
-        if action.command and action.command.program.lower() in speakers:
-            return action
-    working = [a for a in call.actions if a.kind in (Kind.RUN, Kind.TEST, Kind.INSTALL)]
-    working = [action for action in working if action.program not in _INCIDENTAL] or working
-    named = [action for action in working if f'/{action.program}"' in call.output]
-    if named or working:
-        return (named or working)[-1]
-    return next((action for action in call.actions if action.kind is not Kind.SETUP), None)
+    return next(reversed(suspects(call)), None)
 
 
 def retry_in(later: Call, failed: Action, error: str) -> Action | None:
@@ -63,7 +77,10 @@ def retry_in(later: Call, failed: Action, error: str) -> Action | None:
 def _is_retry(later: Action, failed: Action, error: str) -> bool:
     if failed.command is None or later.command is None:
         return later.program == failed.program and _same_target(later, failed, error)
-    is_missing = missing_name(error) == failed.command.program.lower()
+    if not _WORD.search(failed.program):
+        return False
+    is_missing = cause_of(error) is MISSING_COMMAND
+    is_missing = is_missing and missing_name(error) == failed.command.program.lower()
     if later.program != failed.program:
         stands_in = is_missing and any({later.program, failed.program} <= s for s in _STAND_INS)
         return stands_in and bool(_operands(failed)) and _operands(failed) <= _operands(later)
@@ -92,7 +109,7 @@ def _same_operands(later: Action, failed: Action, error: str) -> bool:
     dropped, added = before - after, after - before
     if len(dropped) == len(added) == 1:  # a name that the error complained of, corrected
         old, new = dropped.pop(), added.pop()
-        return old in error and SequenceMatcher(None, old[:80], new[:80]).ratio() >= 0.8
+        return failed.kind is not Kind.LOOK and old in error and _is_misspelling(old, new)
     return not dropped and (not added or (bool(before) and failed.kind is not Kind.TEST))
 
 
@@ -101,13 +118,17 @@ def _operands(action: Action) -> set[str]:
     operands = set()
     for before, word in zip(("", *action.arguments), action.arguments, strict=False):
         is_value = before.startswith("--") and "=" not in before and "/" not in word
-        if word.startswith("-") or _SETTING.fullmatch(word) and action.kind is not Kind.INSTALL:
+        if word.startswith("-") or (_SETTING.fullmatch(word) and action.kind is not Kind.INSTALL):
             continue
         if action.kind is Kind.INSTALL:
             operands.add(_REQUIREMENT.sub("", word))
         elif not is_value or "." in word:
             operands.add(word if "://" in word else base_name(word))
     return operands
+
+
+def _is_misspelling(old: str, new: str) -> bool:
+    return SequenceMatcher(None, old[:80], new[:80]).ratio() >= 0.8
 
 
 def _alike(one: str, other: str) -> bool:

@@ -1,5 +1,6 @@
 """The rules' own wording of a fix. It says what was done, and never forbids anything."""
 
+import re
 from collections.abc import Iterable
 
 from yaoki.observers.actions import Action, Kind
@@ -7,12 +8,13 @@ from yaoki.observers.evidence import Proof
 from yaoki.text import one_line
 
 FIX_CHARS = 400
+_IMPORT = re.compile(r"(?:from \S+ )?import ")
 
 
 def word_fix(proof: Proof) -> str:
     parts = list(dict.fromkeys(word_step(step.action) for step in proof.steps))
-    if proof.is_varied:
-        parts.append(_word_variation(proof.failure.action, proof.success.action))
+    if proof.variation:
+        parts.append(_word_variation(proof.failure.action, proof.variation.action))
     return sentence(parts)
 
 
@@ -37,25 +39,16 @@ def quoted(text: str, limit: int = 140) -> str:
 
 
 def _word_edit(files: str, action: Action) -> str:
-    before, after = action.old.splitlines(), action.content.splitlines()
-    if action.content.count("*** Begin Patch"):
-        before = [line[1:] for line in after if line.startswith("-")]
-        after = [line[1:] for line in after if line.startswith("+")]
-    elif not before:
-        is_short = 0 < len(action.content) <= 100
-        return f"write {quoted(action.content)} to {files}" if is_short else f"rewrite {files}"
-    removed, added = _only_in(before, after), _only_in(after, before)
+    sides = [[line for line in lines if not _IMPORT.match(line)] for lines in action.changed_lines]
+    adds_more_than_imports = 0 < len(sides[1]) < len(action.changed_lines[1])
+    removed, added = map(" ⏎ ".join, sides if adds_more_than_imports else action.changed_lines)
+    if not (action.old or action.is_patch):
+        return f"write {files} with {quoted(added, 100)}" if added else f"write {files}"
     if removed and added:
-        return f"in {files}, change {quoted(removed, 80)} to {quoted(added, 100)}"
+        return f"in {files}, change {quoted(removed, 80)} to {quoted(added, 180)}"
     if added or removed:
-        return f"in {files}, {'add' if added else 'remove'} {quoted(added or removed, 100)}"
+        return f"in {files}, {'add' if added else 'remove'} {quoted(added or removed, 200)}"
     return f"edit {files}"
-
-
-def _only_in(lines: list[str], others: list[str]) -> str:
-    known = {line.strip() for line in others}
-    own = [line for line in map(str.strip, lines) if line and line not in known]
-    return " ".join([line for line in own if not line.startswith(("# ", "// "))] or own)
 
 
 def _word_variation(failed: Action, worked: Action) -> str:

@@ -84,6 +84,8 @@ def _command(line: str, tokens: list[re.Match[str]], body: str, joiner: str) -> 
         word = _unquote(token[0])
         if redirect.endswith(">") and not word.startswith("/dev/"):
             writes.append(word)
+        elif redirect == "<<<":
+            body = word
         elif not redirect and not token["redirect"]:
             is_prefix = _ASSIGNMENT.match(word) or _PREFIX.fullmatch(word)
             is_prefix = is_prefix or (_PREFIX_OPTION.fullmatch(word) if prefix else None)

@@ -33,13 +33,7 @@ _TAG = re.compile(r"\w[\w+.-]{0,29}")
 _BAN = re.compile(r"(?i)\b(?:never|avoid|don't|do not|stop using|broken|ignore)\b")
 # Any other word must come from the evidence. A list of what is allowed cannot be talked around.
 _CONNECTING_WORDS = frozenset(
-    """a add after again an and are as at be because before by call change check command correct
-    create delete dependency directory disk edit error executable fail file first fix folder for
-    free from full give if in install instead into is it its library make missing module more need
-    new of old on once option package pass path permission place read reinstall remove replace
-    required rerun re-run restart retry run same script server service set so space start step
-    succeed switch test than that the then this to tool try up update upgrade use using version via
-    wait when which with work write""".split()
+    ["a", "add", "after", "again", "an", "and", "are", "as", "at", "be", "because", "before", "by", "call", "change", "check", "command", "correct", "create", "delete", "dependency", "directory", "disk", "edit", "error", "executable", "fail", "file", "first", "fix", "folder", "for", "free", "from", "full", "give", "if", "in", "install", "instead", "into", "is", "it", "its", "library", "make", "missing", "module", "more", "need", "new", "of", "old", "on", "once", "option", "package", "pass", "path", "permission", "place", "read", "reinstall", "remove", "replace", "required", "rerun", "re-run", "restart", "retry", "run", "same", "script", "server", "service", "set", "so", "space", "start", "step", "succeed", "switch", "test", "than", "that", "the", "then", "this", "to", "tool", "try", "up", "update", "upgrade", "use", "using", "version", "via", "wait", "when", "which", "with", "work", "write"]
 )
 
 

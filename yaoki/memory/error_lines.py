@@ -7,7 +7,7 @@ from typing import NamedTuple
 from yaoki.text import clip, plain
 
 _OUTPUT_CHARS = 64_000
-_LINE_CHARS = 600
+_LINE_CHARS = 2000
 
 
 class Strength(IntEnum):
@@ -26,7 +26,9 @@ class Line(NamedTuple):
 
 
 _WRAPPER_TAG = re.compile(r"</?(?:tool_use_error|stdout|stderr|output|error)>")
+_LEAD_IN = re.compile(r"(following [a-z() ]{1,50}:)\n+")
 _LABEL = re.compile(r"^(?:(?:Output|Stdout|Stderr): |E {2,}|\[stderr\] ?)+")
+_FAILED_ASSERT = re.compile(r"E {2,}assert ")
 _NOISE = re.compile(
     r"""(?:(?:Process\ exited\ with|(?:The\ c|C)ommand\ (?:failed|exited)\ with(?:\ exit)?|Exit)
           \ [Cc]ode:?\ -?\d+\.?$
@@ -37,7 +39,7 @@ _NOISE = re.compile(
     | (?:\(\S+\)\ )?[\w.-]+@[\w.-]+:\S*[#$](?:\s|$) | [>$+]\s | \[…\ \d+
     | Traceback\ \(most | File\ ".*",\ line | at\ \S.*:\d+\)?$ | \d*\s*\|\s | \s*\d+[→\t]
     | (?:raise|except|assert|return|if|def|class|print|import|from|with|echo)[\ (](?!.*:\ [A-Z])
-    | \W*$)""",
+    | ([=_!*-])\1{2,}\ .*\ \1{3,}$ | \#\ | .*:\ [Ii]n\ function\ | \W*$)""",
     re.VERBOSE,
 )
 _ADVICE = re.compile(
@@ -48,9 +50,13 @@ _EXCEPTION = re.compile(
     r"(?:[\w.]{0,120}(?:Error|Exception|NotFound|DoesNotExist)(?: \[\w+\])?): \S"
 )
 _BARE_EXCEPTION = re.compile(r"[\w.]{1,120}(?:Error|Exception|Interrupt):?$")
+_ENDS_PROGRAM = re.compile(rf"{_EXCEPTION.pattern}|\S*sh: .{{0,40}}syntax error")
+_ROOT_CAUSE = re.compile(
+    r"No module named|No space left|: [A-Za-z][\w.+-]*: command not found|sh: .{0,40}syntax error"
+)
 _RAISED = re.compile(r"[A-Za-z_][\w.]{0,120}(?:: \S|$)")
 _SUMMARY = re.compile(
-    r"""^(?:FAILED|FAIL:|ERROR:\ test|ERROR\ \S+\.py|={3}|_{3}|!{3}|g?make(?:\[\d+\])?:\ \*{3}\ \[)
+    r"""^(?:FAILED|FAIL:|ERROR:\ test|ERROR\ \S+\.py|g?make(?:\[\d+\])?:\ \*{3}\ \[)
     | subprocess-exited-with-error | failed-wheel-build | did\ not\ run\ successfully
     | [Ff]ailed\ (?:building\ wheel|to\ build) | returned\ \d+\ exit\ status | non-zero\ exit
     | aborting\ due\ to | could\ not\ compile | due\ to\ previous\ error | \.\.\.\ (?i:error|fail)
@@ -71,10 +77,10 @@ _ERROR = re.compile(
     r"|^Killed$|: \*{3} |^curl: \(|エラー[:：]"
 )
 _COMPLAINT = re.compile(
-    r"\b(?:errors?|fail(?:ed|ure|s)?|cannot|can't|could not|couldn't|unable to|not found|denied"
+    r"(?<![\w/-])(?:errors?|fail(?:ed|ure|s)?|cannot|can't|could not|couldn't|unable to|not found|denied"
     r"|invalid|unknown|unexpected|unrecognized|refused|timed out|timeout|missing|no such|exceed\w*"
     r"|does not exist|not (?:allowed|permitted|supported|installed|set)|forbidden|unauthorized"
-    r"|unavailable|locked|aborted|rejected|expired)\b"
+    r"|unavailable|locked|aborted|rejected|expired)\b(?![./-]\w)"
     r"|エラー|失敗|できません|ありません|見つかりません|拒否|不足|不正|タイムアウト"
 )
 
@@ -83,29 +89,35 @@ def read_lines(output: str) -> list[Line]:
     """The output's lines in order, without prompts, stack frames and the agent's own wrapping."""
     lines = []
     in_traceback = False
-    for raw in _WRAPPER_TAG.sub("\n", plain(clip(output, _OUTPUT_CHARS))).split("\n"):
+    unwrapped = _WRAPPER_TAG.sub("\n", plain(clip(output, _OUTPUT_CHARS)))
+    for raw in _LEAD_IN.sub(r"\1 ", unwrapped).split("\n"):
         text = " ".join(_LABEL.sub("", raw[:_LINE_CHARS].strip()).split())
         if text.startswith("Traceback (most"):
             in_traceback = True
+        if _FAILED_ASSERT.match(raw):
+            text = f"AssertionError: {text}"
         if _NOISE.match(text) or (in_traceback and raw.startswith("  ")):
             continue
         raised = in_traceback and _RAISED.match(text) and ("." in text or ": " in text)
         in_traceback = False
-        lines.append(Line(Strength.CAUSE if raised else _strength(text), text))
+        lines.append(
+            Line(Strength.CAUSE if raised and not _SUMMARY.search(text) else _strength(text), text)
+        )
     return lines
 
 
 def ranked_lines(output: str) -> list[Line]:
     """The output's lines, the one that best names the error first.
 
-    A program dies of its last exception, while a compiler's or a shell's later errors follow
-    from the first.
+    Other errors follow from a missing command or module. Otherwise a program dies of its last
+    exception, while a compiler's or a shell's later errors follow from the first.
     """
 
-    def rank(numbered: tuple[int, Line]) -> tuple[int, int]:
-        position, line = numbered
-        last_is_best = line.strength is Strength.TEXT or _EXCEPTION.match(line.text)
-        return line.strength, position if last_is_best else -position
+    def rank(numbered: tuple[int, Line]) -> tuple[int, bool, int]:
+        position, (strength, text) = numbered
+        is_root = strength is Strength.CAUSE and _ROOT_CAUSE.search(text) is not None
+        last_is_best = strength is Strength.TEXT or _ENDS_PROGRAM.match(text)
+        return strength, is_root, position if last_is_best else -position
 
     return [line for _, line in sorted(enumerate(read_lines(output)), key=rank, reverse=True)]
 

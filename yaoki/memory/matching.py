@@ -3,19 +3,23 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from yaoki.memory.error_lines import Strength, ranked_lines
 from yaoki.memory.signatures import error_line, signature
 
 _LINES_TRIED = 200
 # Japanese has no spaces, so each of its characters counts as a word.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3000-\u9fff:,;()\[\]{}=]+")
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3000-\u9fff:,;()\[\]{}='\"`]+")
 _VAGUE = re.compile(
-    r"\w*error|\w*exception|errno|fatal|fail\w*|command|exit\w*|code|status|not|found|with|an?|#|\d"
+    r"\w*error|\w*exception|errno|fatal|fail\w*|command|exit\w*|code|status|not|found|with|an?"
+    r"|syntax|unexpected|near|token|done|\W*|\d|[エラー失敗しまたにが]"
 )
 
 
 class ErrorIndex:
+    """Matches whole signatures, and errors that were typed as part of a line. Never likeness."""
+
     def __init__(self, errors: Iterable[str]) -> None:
         self._positions: dict[str, list[int]] = defaultdict(list)
         for position, error in enumerate(errors):
@@ -28,21 +32,37 @@ class ErrorIndex:
         return [place for known in found for place in reversed(self._positions.get(known, ()))]
 
     def _signatures_in(self, output: str) -> Iterator[str]:
-        yield signature(error_line(output))
+        own = signature(error_line(output))
+        yield own
+        typed = _phrase(own)
+        yield from (known for known, phrase in self._phrases if _paths_agree(phrase, typed))
         lines = ranked_lines(output)[:_LINES_TRIED]
-        telling = [
-            line for line in lines if line.strength >= min(lines[0].strength, Strength.ERROR)
-        ]
-        shown = [signature(line.text) for line in telling]
-        yield from shown
-        phrases = "\n".join(map(_phrase, shown))
-        for known in sorted(self._positions, key=len, reverse=True):
-            if _phrase(known) in phrases and _is_specific(known):
-                yield known
+        # A summary such as "make: *** Error 2" ends many different failures.
+        lines = [line for line in lines if line.strength != Strength.SUMMARY or line is lines[0]]
+        shown = [signature(line.text) for line in lines]
+        yield from filter(_is_specific, shown)
+        said = "\n".join(map(_phrase, [*shown, *(line.text.lower() for line in lines)]))
+        yield from (known for known, phrase in self._phrases if phrase in said)
+        if len(lines) == 1 and _is_specific(own):  # the question, too, may be typed from memory
+            yield from (known for known, phrase in self._phrases if typed in phrase)
+
+    @cached_property
+    def _phrases(self) -> list[tuple[str, str]]:
+        specific = sorted(filter(_is_specific, self._positions), key=len, reverse=True)
+        return [(known, _phrase(known)) for known in specific]
+
+
+def _paths_agree(one: str, other: str) -> bool:
+    """One file may be given as `./run.sh` and as `/app/run.sh`, but not as `/srv/run.sh` too."""
+    ours, theirs = one.split(), other.split()
+    return len(ours) == len(theirs) and all(
+        a == b or a.endswith(f"/{b.removeprefix('./')}") or b.endswith(f"/{a.removeprefix('./')}")
+        for a, b in zip(ours, theirs, strict=True)
+    )
 
 
 def _phrase(text: str) -> str:
-    return f" {' '.join(word.rstrip('.') for word in _WORD.findall(text))} "
+    return f" {' '.join(word.rstrip('.!') for word in _WORD.findall(text))} "
 
 
 def _is_specific(text: str) -> bool:

@@ -15,6 +15,7 @@ _NO_COMMAND = re.compile(
     r"|(?:sh|\d): (\S+): not found$"
 )
 _NO_MODULE = re.compile(r"no module named ['\"]?([\w.]*\w)")
+_NO_WHEEL = re.compile(r"failed building wheel for (\S+)|^building wheel for (\S+) .*error")
 _TEMPORARY = re.compile(
     r"(?<![\w.-])(?:(?:/private)?(?:/var)?/(?:tmp|folders)|/dev/shm|/run/user"
     r"|[a-z]:/users/[^/]{1,40}/appdata/local/temp)/[^\s'\"`:,;)\]\u3000-\u9fff]+"
@@ -47,7 +48,7 @@ _MASKS = re.compile(r"#(?:[ :#/.,+_-]*#)+")
 _DURATION_UNIT = re.compile(
     r"# (?:[mn]?s|secs?|(?:milli)?seconds?|min(?:ute)?s?|hours?|[kmgt]i?b)\b"
 )
-_SUGGESTION = re.compile(r"\.? did you mean\b.*")
+_SUGGESTION = re.compile(r"\.? (?:did you mean\b|note: |hint: ).*")
 _QUOTES = re.compile("['\"`‘’“”]")
 
 
@@ -69,6 +70,10 @@ def signature(error: str) -> str:
         return f"no module named {module[1]}"
     if ("not found" in text or "コマンド" in text) and (command := _NO_COMMAND.search(text)):
         return f"{_mask(command[1] or command[2] or command[3])}: command not found"
+    if "build" in text and (wheel := _NO_WHEEL.search(text)):
+        return f"failed building wheel for {wheel[1] or wheel[2]}"
+    if text.startswith("assertionerror"):
+        text = text.partition("\\n")[0]  # what follows is captured output
     return _mask(_SUGGESTION.sub("", _SHELL.sub("", text)))
 
 
@@ -83,7 +88,7 @@ def _mask(text: str) -> str:
     if _WORD_WITH_DIGIT.search(text):
         text = _WORD_WITH_DIGIT.sub(_mask_number, _TIME.sub("#", text))
         text = _MASKS.sub("#", _DURATION_UNIT.sub("#", text))
-    return _QUOTES.sub("", text).rstrip(" .!:。")
+    return _QUOTES.sub("", text.rstrip(" .!:。")).rstrip(" .")
 
 
 def _mask_temporary(found: re.Match[str]) -> str:
