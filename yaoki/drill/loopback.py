@@ -50,7 +50,8 @@ class Call(BaseHTTPRequestHandler):
 class Loopback(ThreadingHTTPServer, ABC):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Call)
-        self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}"
+        self.port: int = self.socket.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
         self.closing = threading.Event()
 
     @abstractmethod

@@ -1,0 +1,64 @@
+"""`yaoki demo`."""
+
+from collections.abc import Iterator
+
+from yaoki.cli.drill import scratch_prefect
+from yaoki.cli.output import say, warn
+from yaoki.cli.run import start_run
+from yaoki.drill import work
+from yaoki.drill.scene import set_scene
+from yaoki.drill.two_nights import Night, forgetful_model, play_night
+from yaoki.memory.ledger import Ledger
+from yaoki.memory.signatures import error_line
+from yaoki.runs.attempts import TIER_NAMES
+from yaoki.runs.record import Outcome
+from yaoki.text import counted, duration
+from yaoki.watch.ladder import Tier
+
+_AGENT = "antigravity"
+_SCRIPTED = "The Antigravity runtime and the Prefect flow are real; the model is scripted."
+
+
+def demo() -> int:
+    """Run one job twice with no key: a recovery, then a lesson.
+
+    It works in a scratch project, which it removes afterwards.
+    """
+    warn(f"One job, two runs, no key. {_SCRIPTED}")
+    nights: list[Night] = []
+    with scratch_prefect(_AGENT) as folder, set_scene(folder / "demo", forgetful_model) as scene:
+        for number in (1, 2):
+            warn(f"\n── Run {number}: {work.PROMPT}")
+            nights.append(play_night(scene, _AGENT, start_run))
+            if nights[-1].record.outcome is Outcome.CANCELLED:
+                raise KeyboardInterrupt
+        lessons = [record for record in Ledger(scene.project).records() if record.fix]
+    say("\n── What happened")
+    for number, night in enumerate(nights, 1):
+        say("\n  ".join([f"\nRun {number}", *_account(night)]))
+    say("\nThe lesson, as failures.jsonl holds it:")
+    for lesson in lessons:
+        say(f"  error: {lesson.error}\n  fix:   {lesson.fix}")
+    first, second = nights
+    outcomes = (first.record.outcome, second.record.outcome)
+    if outcomes != (Outcome.RECOVERED, Outcome.COMPLETED) or second.errors:
+        say("\nThis is not how the demo should go. `yaoki drill` can show which part fails.")
+        return 1
+    say(f"\n{_SCRIPTED}\nNext: `yaoki drill` tries every fault, and `yaoki init` starts a project.")
+    return 0
+
+
+def _account(night: Night) -> Iterator[str]:
+    record = night.record
+    given = record.injected
+    yield f"Its prompt began with {counted(len(given), 'record')} from the ledger."
+    yield from (f"A call failed: {error_line(output)}" for output in night.errors)
+    if not night.errors:
+        yield "No call failed."
+    for attempt in record.interventions:
+        yield f"The watchdog's verdict was {attempt.mode}. {attempt.evidence}"
+        result = "worked" if attempt.worked else "did not work"
+        yield f"Tier {attempt.tier}, the {TIER_NAMES[Tier(attempt.tier)]}, {result}."
+    yield f"It ended as {record.outcome} after {duration(record.awake_s)}. {record.reason}"
+    if record.recorded:
+        yield f"The observer added {counted(len(record.recorded), 'record')} to the ledger."

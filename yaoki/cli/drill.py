@@ -1,0 +1,96 @@
+"""`yaoki drill`."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from yaoki.cli.options import JsonFlag
+from yaoki.cli.output import print_json, print_table, say, warn
+from yaoki.cli.prefect_server import connected_to_prefect
+from yaoki.cli.run import _interrupt_on_any_signal, start_run
+from yaoki.drill.faults import FAULTS, PATIENCE_S, faults_named
+from yaoki.drill.isolation import isolated, keep
+from yaoki.drill.rehearsal import check_agent
+from yaoki.drill.result import Result
+from yaoki.drill.series import rehearse_all
+from yaoki.text import counted, duration
+
+_VERDICTS = {True: "pass", False: "FAIL", None: "cannot occur"}
+_HEADERS = ("fault", "result", "outcome", "what yaoki did", "detected", "recovered")
+
+
+def drill(
+    *,
+    agent: str = "antigravity",
+    fault: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    json: JsonFlag = False,
+) -> int:
+    """Show that recovery works on this machine, with a scripted model.
+
+    The real agent program meets each fault in a scratch project. It needs no key and no network,
+    and touches no ledger, login or alert URL of yours. Exit status 1 if a fault is not handled.
+
+    Parameters
+    ----------
+    agent
+        antigravity, claude, codex or command.
+    fault
+        Only these faults, such as hung-request or loop. By default, all of them.
+    """
+    agent = agent.strip().lower()
+    faults = faults_named(fault) if fault else FAULTS
+    results: dict[str, Result] = {}
+    logging.getLogger("yaoki.runs").setLevel(logging.ERROR)  # the runs' progress would interleave
+    with scratch_prefect(agent) as folder:
+        warn(f"Drilling {agent} on {counted(len(faults), 'fault')}. The model is scripted.")
+        with contextlib.closing(rehearse_all(faults, agent, folder, start_run)) as finished:
+            for result in finished:
+                results[result.fault] = result
+                warn(f"[{len(results)}/{len(faults)}] {result.fault}: {_VERDICTS[result.passed]}")
+        if has_failed := any(result.passed is False for result in results.values()):
+            keep(folder)
+    in_order = [results[each.name] for each in faults]
+    if json:
+        for result in in_order:
+            print_json(result.model_dump(mode="json"))
+    else:
+        _show(in_order, agent)
+    return int(has_failed)
+
+
+@contextlib.contextmanager
+def scratch_prefect(agent: str) -> Iterator[Path]:
+    """A scratch folder, with a Prefect server of its own for `start_run`."""
+    _interrupt_on_any_signal()
+    with isolated() as folder:
+        check_agent(agent, folder / "preflight")
+        warn("Starting a scratch Prefect server…")
+        with connected_to_prefect():
+            yield folder
+
+
+def _show(results: Sequence[Result], agent: str) -> None:
+    say()
+    print_table(_HEADERS, map(_row, results))
+    say(
+        f"\nThe agent ({agent}) and the flow are real; the model is scripted.\n"
+        f"Times count from the fault's onset. A hang is allowed {PATIENCE_S} s here, "
+        "and minutes in a real job."
+    )
+    for result in results:
+        if result.reasons:
+            say("\n  ".join([f"\n{result.fault}: {_VERDICTS[result.passed]}", *result.reasons]))
+        if result.trace:
+            say(f"  Trace: {result.trace}")
+    tried = [result.passed for result in results if result.passed is not None]
+    untried = f"; {len(results) - len(tried)} cannot occur" if len(tried) < len(results) else ""
+    say(f"\n{sum(tried)} of {counted(len(tried), 'fault')} passed{untried}.")
+
+
+def _row(result: Result) -> list[str | None]:
+    times = [None if at is None else duration(at) for at in (result.detect_s, result.recover_s)]
+    return [result.fault, _VERDICTS[result.passed], result.outcome, result.response, *times]

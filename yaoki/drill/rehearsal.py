@@ -1,0 +1,107 @@
+"""One fault, put through the real flow with the real agent program."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from yaoki.drill import work
+from yaoki.drill.faults import FAULTS, PATIENCE_S, Fault
+from yaoki.drill.performance import Performance
+from yaoki.drill.processes import kill_callers, kill_leftovers
+from yaoki.drill.result import Result
+from yaoki.drill.scene import Scene, StartRun, set_scene
+from yaoki.drill.shortfalls import Aftermath, shortfalls
+from yaoki.escalations import Escalation, read_escalations
+from yaoki.jobs import RunRequest, resolve_job
+from yaoki.runs.preflight import preflight
+from yaoki.runs.record import RunFolder
+from yaoki.traces.events import Lesson, Start
+from yaoki.traces.files import open_trace
+
+_OTHER_SUBJECTS = ("sales", "stock", "orders", "refunds", "visits", "costs", "staff", "rates")
+_VERDICT_STEPS = ("intervene", "wait", "blocked")
+
+
+@contextmanager
+def stage(fault: Fault, agent: str, folder: Path) -> Iterator[tuple[Scene, Performance]]:
+    """A scratch project that will meet the fault when its job is run."""
+    performance = Performance(fault, crash=lambda: kill_callers(scene.home, scene.model.port))
+    with set_scene(folder, performance) as scene:
+        work.lay_out(scene.workspace, locked=fault.has_lesson)
+        scene.write_job(
+            agent, {f"limits.{fault.short_limit}": PATIENCE_S} if fault.short_limit else {}
+        )
+        if fault.has_lesson:
+            scene.project.ledger_file.write_text(_crowded_ledger(), encoding="utf-8")
+        yield scene, performance
+
+
+def check_agent(agent: str, folder: Path) -> None:
+    """Raise InputError if the agent is unknown, or is not installed."""
+    with stage(FAULTS[0], agent, folder) as (scene, _):
+        preflight(scene.project, resolve_job(scene.project, RunRequest(job=work.JOB)))
+
+
+def rehearse(fault: Fault, agent: str, folder: Path, start_run: StartRun) -> Result:
+    if reason := fault.cannot_occur.get(agent):
+        return Result(fault=fault.name, agent=agent, passed=None, reasons=[reason])
+    with stage(fault, agent, folder) as (scene, performance):
+        record = start_run(scene.project, work.JOB)
+        trace = RunFolder.of(scene.project, record.run_id).trace_file
+        events = list(open_trace(trace).events()) if trace.exists() else []
+        aftermath = Aftermath(
+            record=record,
+            began=performance.onset is not None,
+            sessions=sum(isinstance(event, Start) for event in events),
+            steps=work.steps_taken(scene.workspace),
+            alerts=scene.inbox.titles,
+            leftovers=kill_leftovers(scene.home),
+        )
+    reasons = list(shortfalls(fault, aftermath))
+    escalations = read_escalations(scene.project)
+    verdict = _first_verdict(escalations)
+    asked = [each.arrived for each in scene.model.requests if each.caller == "agent"]
+    return Result(
+        fault=fault.name,
+        agent=agent,
+        passed=not reasons,
+        reasons=reasons,
+        outcome=record.outcome,
+        interventions=record.interventions,
+        waits=sum(each.step == "wait" for each in escalations),
+        lessons=sum(isinstance(event, Lesson) and event.mid_run for event in events),
+        alerts=len(aftermath.alerts),
+        detect_s=_between(performance.onset, verdict),
+        recover_s=None if fault.is_healthy else _between(performance.onset, performance.cured),
+        resume_s=_between(verdict, next((at for at in asked if verdict and at > verdict), None)),
+        trace=trace if reasons else None,
+    )
+
+
+def _first_verdict(escalations: Iterable[Escalation]) -> float | None:
+    """On the monotonic clock, like the model's times."""
+    logged = (each.ts for each in escalations if each.step in _VERDICT_STEPS)
+    first = next(logged, None)
+    return first and time.monotonic() - (datetime.now(UTC) - first).total_seconds()
+
+
+def _between(start: float | None, end: float | None) -> float | None:
+    return None if start is None or end is None else round(end - start, 2)
+
+
+def _crowded_ledger() -> str:
+    """The lock's fix is from another job, and this job's own records fill the prompt's head."""
+    records = [
+        (work.JOB, f"Error: the report has no figures for {subject}", f"export {subject} again")
+        for subject in _OTHER_SUBJECTS
+    ]
+    records.append(("newsletter", work.LOCK_ERROR, work.UNLOCK))
+    ts = datetime.now(UTC).isoformat(timespec="seconds")
+    return "".join(
+        json.dumps({"ts": ts, "task": task, "tool": "sh", "error": error, "fix": fix, "tags": []})
+        + "\n"
+        for task, error, fix in records
+    )

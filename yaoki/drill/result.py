@@ -1,0 +1,41 @@
+"""What one drill showed. This is also the shape of `yaoki drill --json`."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from yaoki.runs.record import Attempt, Outcome
+from yaoki.text import counted
+
+
+class Result(BaseModel):
+    fault: str
+    passed: bool | None
+    """None if the fault cannot occur for this agent."""
+    agent: str
+    reasons: list[str] = []
+    """Why it failed, or cannot occur."""
+    outcome: Outcome | None = None
+    interventions: list[Attempt] = []
+    waits: int = 0
+    lessons: int = 0
+    """Given during the run."""
+    alerts: int = 0
+    detect_s: float | None = None
+    """From the fault's onset to the first verdict."""
+    recover_s: float | None = None
+    """From the fault's onset to the request on which the model got unstuck."""
+    resume_s: float | None = None
+    """From the first verdict to the agent's next model request."""
+    trace: Path | None = None
+    """Only a failed drill's files are kept."""
+
+    @property
+    def response(self) -> str:
+        """What yaoki did, in a few words."""
+        modes = ", ".join(dict.fromkeys(attempt.mode for attempt in self.interventions))
+        tiers = ", ".join(str(attempt.tier) for attempt in self.interventions)
+        others = {"wait": self.waits, "lesson": self.lessons, "alert": self.alerts}
+        deeds = [f"{modes}: tier {tiers}"] if self.interventions else []
+        deeds += [counted(number, noun) for noun, number in others.items() if number]
+        return "; ".join(deeds) or ("nothing" if self.outcome else "")
