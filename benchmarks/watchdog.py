@@ -66,9 +66,8 @@ def compare_rules() -> None:
             for name, rule in RULES.items()
         ],
     )
-    say(
-        f"Calls from each loop's start to yaoki's verdict: {[_lag(watchdog(e), s) for s, e in loops]}"
-    )
+    lags = [_lag(watchdog(events), start) for start, events in loops]
+    say(f"Calls from each loop's start to yaoki's verdict: {lags}")
 
 
 def time_a_hung_model_call() -> None:
@@ -89,9 +88,7 @@ def check_native_counts() -> None:
         if counts != labels:
             differing += 1
             say(f"{file['file']}: calls and failed calls are {counts}, labelled {labels}")
-    say(
-        f"Native files whose counts agree with their labels: {len(files) - differing} of {len(files)}"
-    )
+    say(f"Native files that agree with their labels: {len(files) - differing} of {len(files)}")
 
 
 def _events(file: str) -> list[Event]:

@@ -4,6 +4,7 @@ import gc
 import time
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
+from statistics import median
 from sys import getsizeof
 from types import FunctionType, ModuleType
 
@@ -53,10 +54,10 @@ def bytes_held(root: object) -> int:
 
 
 def measure(length: int) -> tuple[float, int]:
-    """Microseconds an event, not counting the making of events, and the judge's size at the end."""
+    """The median chunk's microseconds an event, and the judge's size at the end."""
     judge, events = Judge(Limits()), endless_work()
-    seconds = sum(cpu_seconds(judge, list(islice(events, CHUNK))) for _ in range(length // CHUNK))
-    return seconds / length * 1e6, bytes_held(judge)
+    chunks = [cpu_seconds(judge, list(islice(events, CHUNK))) for _ in range(length // CHUNK)]
+    return median(chunks) / CHUNK * 1e6, bytes_held(judge)
 
 
 def main() -> None:

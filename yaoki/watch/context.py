@@ -46,7 +46,7 @@ class Context:
     def note_intervention(self, mode: str) -> None:
         """A session that is left to go on, as in watch-only mode, is reported full just once."""
         self._compactions = 0
-        self._reported = self._reported or mode == StopMode.CONTEXT_BLOAT
+        self._reported = self._reported or mode in ("", StopMode.CONTEXT_BLOAT)
 
     @property
     def _share(self) -> float:

@@ -88,7 +88,8 @@ class Judge:
         death = run.ending.death
         if death is None:
             return Done() if run.ending.is_over(now, run.limits.exit_s) else None
-        if error := run.model_errors.latest:
+        error = run.model_errors.latest
+        if error and one_line(error.message) not in death:
             death += f" Its last model error: {one_line(error.message)}"
         cause = run.model_errors.cause_of_death() or run.named_errors.cause_of_death()
         return cause or Stop(StopMode.SESSION_DEAD, death)

@@ -42,7 +42,7 @@ class Results:
     """What the run has seen so far, in all its sessions."""
 
     def __init__(self) -> None:
-        self._seen: Recent[int, None] = Recent(2 * _REMEMBERED)
+        self._seen: Recent[int, None] = Recent(_REMEMBERED)
         self._first_outputs: Recent[int, str | None] = Recent(_REMEMBERED)
 
     def of(self, call: Call, end: ToolEnd) -> Result:

@@ -148,7 +148,8 @@ class RunState:
             self.stages.advance(event.t)
             return
         self.ending.end, self.ending.idle_since = event, event.t
-        self.effort.note_words(event.text)
+        if event.ok is not False:
+            self.effort.note_words(event.text)
         if event.text and not self.lanes.stop:
             self.lanes[None].planning.clear()
 
