@@ -58,6 +58,9 @@ class Redactor:
         fields = {name: self._value(value) for name, value in event if name != "type"}
         return event.model_copy(update=fields)
 
+    def fields(self, fields: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        return {name: self._value(value) for name, value in fields.items()}
+
     def _value(self, value: JsonValue, name: JsonValue = None) -> JsonValue:
         if isinstance(value, str):
             named = isinstance(name, str) and names_secret(name) and not is_placeholder(value)

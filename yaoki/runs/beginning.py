@@ -1,7 +1,5 @@
 """What a run is given before its agent starts."""
 
-from msgspec.structs import replace
-
 from yaoki.errors import InputError
 from yaoki.memory.guard import begin_run
 from yaoki.memory.hints import prepare_hints
@@ -39,14 +37,12 @@ def prompt_with_lessons(run: Run) -> str:
     except (InputError, OSError) as error:
         run.note(f"No lessons were given, because the ledger could not be used: {error}")
         return job.prompt
-    clean = run.redactor.text
-    lessons = [replace(each, error=clean(each.error), fix=clean(each.fix)) for each in lessons]
-    run.record.injected = [lesson.as_json() for lesson in lessons]
+    run.record.injected = [run.redactor.fields(lesson.as_json()) for lesson in lessons]
     run.say(f"{counted(len(lessons), 'lesson')} from earlier runs{':' if lessons else '.'}")
     for lesson in lessons:
         run.recorder.record(Lesson(id=lesson.id, text=lesson_line(lesson)))
         run.say(f"- {lesson_line(lesson)}")
-    return handover.opening(lessons_block(lessons), job.prompt)
+    return handover.opening(run.redactor.text(lessons_block(lessons)), job.prompt)
 
 
 def resumption_note(run: Run) -> str:

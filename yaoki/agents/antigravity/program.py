@@ -44,23 +44,24 @@ class _Program:
             _emit(End(ok=True, text=self._narrator.last_reply))
 
     def _hooks(self) -> list[hooks.Hook]:
-        @hooks.pre_tool_call_decide
         async def before(call: types.ToolCall) -> types.HookResult:
             if reason := refusal(call, self._turn.job, self._data_dir):
                 return types.HookResult(allow=False, message=reason)
             await self._narrator.call_started(call)
             return types.HookResult(allow=True)
 
-        @hooks.post_tool_call
         async def after(result: types.ToolResult) -> None:
             output = result.error or getattr(result.result, "output", result.result)
             await self._call_ended(result.step_id, str(output or ""), ok=not result.error)
 
-        @hooks.on_tool_error
         async def failed(error: Exception) -> None:
             await self._call_ended(getattr(error, "step_id", None), str(error), ok=False)
 
-        return [before, after, failed]
+        return [
+            hooks.pre_tool_call_decide(before),
+            hooks.post_tool_call(after),
+            hooks.on_tool_error(failed),
+        ]
 
     async def _call_ended(self, call_id: str | None, output: str, *, ok: bool) -> None:
         # The runtime waits for this hook, so a lesson sent here is in its very next request.
