@@ -10,7 +10,9 @@ class Inbox(Loopback):
         super().__init__()
         self.apprise_url = self.url.replace("http://", "json://")
         self.titles: list[str] = []
+        self.messages: list[str] = []
 
     def answer(self, call: Call, body: dict[str, Any]) -> None:
         self.titles.append(str(body.get("title")))
+        self.messages.append(str(body.get("message")))
         call.send_json(200, {})
