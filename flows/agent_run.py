@@ -2,6 +2,7 @@
 
 from prefect import flow
 from prefect.client.schemas.objects import State
+from prefect.exceptions import PrefectHTTPStatusError
 from prefect.states import Failed
 
 from yaoki.errors import InputError
@@ -9,6 +10,8 @@ from yaoki.flows.supervision import supervise
 from yaoki.jobs import RunRequest
 from yaoki.project import Project
 from yaoki.runs.run import Run
+
+_STARTS = 6
 
 
 @flow(name="agent-run", persist_result=False)
@@ -31,3 +34,14 @@ def agent_run(project: str, job: str | None = None, prompt: str | None = None) -
 def direct_run(run: Run) -> State[None]:
     """Run an agent under the watchdog. The caller holds the run, and so has its outcome."""
     return supervise(run)
+
+
+def insist_on_running(run: Run) -> State[None]:
+    """A server on SQLite answers 503 while it writes for other runs, so the start is repeated."""
+    for _ in range(_STARTS - 1):
+        try:
+            return direct_run(run, return_state=True)
+        except PrefectHTTPStatusError:
+            if run.record.flow_run_id or run.cancellation:
+                raise
+    return direct_run(run, return_state=True)

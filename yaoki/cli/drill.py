@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from yaoki.cli.options import JsonFlag
 from yaoki.cli.output import print_json, print_table, say, warn
 from yaoki.cli.prefect_server import connected_to_prefect
-from yaoki.cli.run import _interrupt_on_any_signal, start_run
+from yaoki.cli.run import interrupt_on_any_signal, start_run
 from yaoki.drill.faults import FAULTS, PATIENCE_S, faults_named
 from yaoki.drill.isolation import isolated, keep
 from yaoki.drill.rehearsal import check_agent
@@ -65,7 +65,7 @@ def drill(
 @contextlib.contextmanager
 def scratch_prefect(agent: str) -> Iterator[Path]:
     """A scratch folder, with a Prefect server of its own for `start_run`."""
-    _interrupt_on_any_signal()
+    interrupt_on_any_signal()
     with isolated() as folder:
         check_agent(agent, folder / "preflight")
         warn("Starting a scratch Prefect server…")

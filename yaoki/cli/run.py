@@ -129,7 +129,7 @@ def start_run(project: Project, job: str) -> RunRecord:
 
 def _carry_out(prepared: Run) -> RunRecord:
     prepared.save()
-    _interrupt_on_any_signal()
+    interrupt_on_any_signal()
     try:
         with connected_to_prefect():
             return _in_flow(prepared)
@@ -141,11 +141,11 @@ def _carry_out(prepared: Run) -> RunRecord:
 
 
 def _in_flow(prepared: Run) -> RunRecord:
-    from yaoki.flows.agent_run import direct_run
+    from yaoki.flows.agent_run import insist_on_running
     from yaoki.flows.subflow import SERVER_DOWN
 
     try:
-        state = direct_run(prepared, return_state=True)
+        state = insist_on_running(prepared)
         prepared.record.reported = state.name == str(prepared.record.outcome).title()
         prepared.conclude(Outcome.FAILED, f"Prefect did not run it. {state.message}")
     except Exception as error:  # the outcome is the work's, whatever became of the server
@@ -155,7 +155,7 @@ def _in_flow(prepared: Run) -> RunRecord:
     return prepared.record
 
 
-def _interrupt_on_any_signal() -> None:
+def interrupt_on_any_signal() -> None:
     """Until the flow takes the signals over, SIGTERM and SIGHUP act as Ctrl-C does."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:

@@ -17,9 +17,7 @@ from yaoki.drill.shortfalls import Aftermath, shortfalls
 from yaoki.escalations import Escalation, read_escalations
 from yaoki.jobs import RunRequest, resolve_job
 from yaoki.runs.preflight import preflight
-from yaoki.runs.record import RunFolder
 from yaoki.traces.events import Lesson, Start
-from yaoki.traces.files import open_trace
 
 _OTHER_SUBJECTS = ("sales", "stock", "orders", "refunds", "visits", "costs", "staff", "rates")
 _VERDICT_STEPS = ("intervene", "wait", "blocked")
@@ -50,8 +48,7 @@ def rehearse(fault: Fault, agent: str, folder: Path, start_run: StartRun) -> Res
         return Result(fault=fault.name, agent=agent, passed=None, reasons=[reason])
     with stage(fault, agent, folder) as (scene, performance):
         record = start_run(scene.project, work.JOB)
-        trace = RunFolder.of(scene.project, record.run_id).trace_file
-        events = list(open_trace(trace).events()) if trace.exists() else []
+        events = scene.events_of(record)
         aftermath = Aftermath(
             record=record,
             began=performance.onset is not None,
@@ -77,7 +74,7 @@ def rehearse(fault: Fault, agent: str, folder: Path, start_run: StartRun) -> Res
         detect_s=_between(performance.onset, verdict),
         recover_s=None if fault.is_healthy else _between(performance.onset, performance.cured),
         resume_s=_between(verdict, next((at for at in asked if verdict and at > verdict), None)),
-        trace=trace if reasons else None,
+        trace=scene.trace_of(record) if reasons else None,
     )
 
 

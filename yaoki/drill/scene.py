@@ -13,8 +13,11 @@ from yaoki.drill.inbox import Inbox
 from yaoki.drill.model import ScriptedModel
 from yaoki.drill.processes import kill_leftovers
 from yaoki.drill.script import Script
+from yaoki.errors import InputError
 from yaoki.project import Project
-from yaoki.runs.record import RunRecord
+from yaoki.runs.record import RunFolder, RunRecord
+from yaoki.traces.events import Event
+from yaoki.traces.files import open_trace
 
 StartRun = Callable[[Project, str], RunRecord]
 """Runs a project's job through the real flow. Only the command line may import that."""
@@ -47,6 +50,15 @@ class Scene:
         notify = _assignments({"notify": [self.inbox.apprise_url]})
         text = f"{notify}\n[jobs.{work.JOB}]\n{_assignments(job)}"
         self.project.settings_file.write_text(text, encoding="utf-8")
+
+    def trace_of(self, record: RunRecord) -> Path:
+        return RunFolder.of(self.project, record.run_id).trace_file
+
+    def events_of(self, record: RunRecord) -> list[Event]:
+        try:
+            return list(open_trace(self.trace_of(record)).events())
+        except InputError:  # the run ended before its agent started, and its record says why
+            return []
 
 
 @contextmanager

@@ -8,9 +8,8 @@ from yaoki.drill.scene import Scene, StartRun
 from yaoki.drill.script import Await, Hang, Reply, Request, Run
 from yaoki.drill.small_answers import answer_small_model
 from yaoki.runs.handover import NUDGE_MARK
-from yaoki.runs.record import RunFolder, RunRecord
+from yaoki.runs.record import RunRecord
 from yaoki.traces.events import ToolEnd
-from yaoki.traces.files import open_trace
 
 
 @dataclass(frozen=True)
@@ -40,5 +39,5 @@ def play_night(scene: Scene, agent: str, start_run: StartRun) -> Night:
     work.lay_out(scene.workspace, locked=True)
     scene.write_job(agent, {"limits.model_s": PATIENCE_S})
     record = start_run(scene.project, work.JOB)
-    events = open_trace(RunFolder.of(scene.project, record.run_id).trace_file).events()
+    events = scene.events_of(record)
     return Night(record, [end.output for end in events if isinstance(end, ToolEnd) and end.failed])
