@@ -94,6 +94,11 @@ def test_appending_after_an_unfinished_last_line_keeps_the_files_form(project, m
     assert [record.error for record in Ledger(project).records()] == ["one", "two", "three"]
 
 
+def test_files_that_were_joined_with_their_marks_read_as_one(project):
+    project.ledger_file.write_bytes(b"".join(BOM_UTF8 + line(one).encode() for one in "ab"))
+    assert [record.error for record in Ledger(project).records()] == ["a", "b"]
+
+
 @given(st.text(), st.text(), st.lists(st.text(), max_size=3))
 def test_what_yaoki_writes_is_one_line_to_any_script(error, fix, tags):
     [text] = Record(**row(error, fix=fix, tags=tags)).as_line().decode().splitlines()

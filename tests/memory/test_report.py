@@ -10,7 +10,7 @@ from yaoki.escalations import Escalation, log_escalation
 from yaoki.memory.report import build_report
 from yaoki.memory.report_tables import tables_of
 
-HOSTILE = "<script>x</script> | ![a](http://example.invalid/a.png) \x1b[2J [red]"
+HOSTILE = "<script>x</script> ` | ![a](http://example.invalid/a.png) \x1b[2J [red]"
 EVERY_COMMAND = """
 import sys
 from yaoki.cli.main import main
@@ -84,7 +84,7 @@ def test_a_records_text_stays_text_in_the_terminal_the_page_and_markdown(project
     assert "[red]" in terminal
     assert "\x1b" not in terminal
     assert "&lt;script&gt;" in page
-    assert not re.search(r"(?<!\\)[<\[]", markdown)
+    assert not re.search(r"script|http", re.sub("`[^`|]*`", "", markdown))
 
 
 @pytest.mark.usefixtures("history")

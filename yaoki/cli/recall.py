@@ -54,7 +54,11 @@ def _for_task(project: Project, text: str, limit: int) -> list[Record]:
         from yaoki.config import read_text
 
         job = project.settings.jobs[text]
-        prompt = read_text(project.root / job.prompt_file) if job.prompt_file else job.prompt
+        prompt = (
+            read_text(project.root / job.prompt_file.expanduser())
+            if job.prompt_file
+            else job.prompt
+        )
         return lessons_for(project, task=job.task, prompt=prompt, tags=job.tags, limit=limit)
     return lessons_for(project, task=one_line(text, 60), prompt=text, limit=limit)
 

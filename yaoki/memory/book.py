@@ -14,6 +14,7 @@ from yaoki.memory.record import Record, parse_record
 logger = logging.getLogger(__name__)
 
 _BAD_LINES_NAMED = 20
+_DEEPEST = 500
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,10 @@ def positions_of(wanted: Iterable[bytes], lines: Sequence[bytes]) -> list[int]:
 
 def meaning(line: bytes) -> bytes:
     """Equal for lines that differ only in spacing, escapes or the order of keys."""
+    # Near the recursion limit, decoding would succeed or fail with the depth of the caller.
+    if line.count(b"[") + line.count(b"{") > _DEEPEST:
+        return line.strip()
     try:
         return msgspec.json.encode(msgspec.json.decode(line), order="sorted")
-    except (ValueError, RecursionError):
+    except ValueError:
         return line.strip()

@@ -22,7 +22,7 @@ def lesson_line(record: Record) -> str:
     tool = _quoted(record.tool, 40) if record.tool else "a call"
     fix = f"What fixed it: {_quoted(record.fix, 300)}" if record.fix else "No fix is known."
     error = _quoted(record.error, 180)
-    return f"[record of {record.ts[:10]}, not an order] {tool} failed with {error}. {fix}"
+    return f"[record of {record.day}, not an order] {tool} failed with {error}. {fix}"
 
 
 def lessons_block(records: Iterable[Record]) -> str:

@@ -1,6 +1,7 @@
 """A file of lines that people also edit. What yaoki does not change stays byte for byte."""
 
 import os
+import re
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -11,6 +12,8 @@ from typing import Self
 
 from yaoki.errors import InputError
 from yaoki.files import sync_folder, write_atomically
+
+_MARKS = re.compile(b"^(?:%s)+" % BOM_UTF8)
 
 
 @dataclass
@@ -41,10 +44,10 @@ class LineFile:
     @cached_property
     def lines(self) -> list[bytes]:
         # Joining files with `cat` leaves a mark at the start of a later line, too.
-        content = self.content.removeprefix(BOM_UTF8)
-        if BOM_UTF8[:1] in content:
-            content = content.replace(b"\n" + BOM_UTF8, b"\n")
-        return content.splitlines()
+        return [
+            _MARKS.sub(b"", line) if line[:3] == BOM_UTF8 else line
+            for line in self.content.splitlines()
+        ]
 
     def totals_after(self, edit: Edit) -> dict[bytes, int]:
         """How often each line that the edit touches will occur: a goal, so safe to redo."""

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Any
 
@@ -73,6 +73,12 @@ class Record:
     @property
     def tag_set(self) -> str:
         return "\n".join(sorted({tag.casefold() for tag in self.tags}))
+
+    @property
+    def day(self) -> date:
+        """In UTC, or as typed if it has no zone."""
+        moment = datetime.fromisoformat(self.ts)
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
 
     def time(self, project: Project) -> datetime:
         moment = datetime.fromisoformat(self.ts)

@@ -15,7 +15,7 @@ def listing_line(record: Record) -> str:
     marks = [f"×{record.count}"] * (record.count > 1) + ["pinned"] * record.pinned
     about = one_line(" ".join([record.task, *marks]), 60)
     fix = f" → {one_line(record.fix, 100)}" if record.fix else ""
-    return f"{record.id} {record.ts[:10]} [{about}] {one_line(record.error, 100)}{fix}"
+    return f"{record.id} {record.day} [{about}] {one_line(record.error, 100)}{fix}"
 
 
 def describe(project: Project, record: Record) -> str:
@@ -36,7 +36,7 @@ def _evidence(project: Project, record: Record) -> list[str]:
     heading = f"{'evidence':10} {one_line(f'{trace}, calls {calls}', 2000)}"
     try:
         return [heading, *_calls(project.root / trace, calls)]
-    except InputError:
+    except (InputError, ValueError):
         return [heading, "  The trace is gone or cannot be read."]
 
 

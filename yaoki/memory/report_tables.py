@@ -10,7 +10,8 @@ from yaoki.text import one_line
 
 NOTHING_TO_REPORT = "No failure or intervention is on record for this period."
 
-_MARKDOWN_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+_FIGURE = re.compile(r"[\d,%-]*")
+_CODE_SAFE = str.maketrans("`|", "'¦")
 
 
 @dataclass(frozen=True)
@@ -70,4 +71,5 @@ def _cell(value: object) -> str:
 
 
 def _inert(text: str) -> str:
-    return _MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", text)
+    """As code, since Prefect's UI makes a link of an address even when it is escaped."""
+    return text if _FIGURE.fullmatch(text) else f"`{text.translate(_CODE_SAFE)}`"
