@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
-from yaoki.observers.shell import Command, base_name, parse
+from yaoki.observers.shell import Command, base_name, parse, word_set
 from yaoki.traces.events import ToolStart, describe_call
 
 _CALL_CHARS = 20_000
@@ -26,14 +26,22 @@ _IDLE_TOOL = re.compile(
     r"(?i)todo|plan|output|status|wait|stdin|complete|finish|search|fetch|think"
 )
 
-_LOOKS = frozenset(
-    ["[", "[[", "awk", "basename", "cat", "cmp", "column", "command", "cut", "date", "df", "diff", "dirname", "done", "du", "echo", "egrep", "esac", "exit", "false", "fi", "file", "find", "for", "free", "git-blame", "git-branch", "git-diff", "git-grep", "git-log", "git-ls-files", "git-reflog", "git-rev-parse", "git-show", "git-status", "grep", "head", "hexdump", "id", "jq", "less", "ls", "lsof", "md5sum", "more", "netstat", "nl", "nproc", "od", "pgrep", "pip-freeze", "pip-index", "pip-list", "pip-show", "printenv", "printf", "ps", "pwd", "read", "readlink", "realpath", "rg", "sed", "set", "sha256sum", "sort", "ss", "stat", "strings", "tail", "tee", "test", "tr", "tree", "true", "type", "uname", "uniq", "wc", "whereis", "which", "whoami", "xxd", "clear", "conda-env", "conda-info", "conda-list", "conda-search", "apt-cache", "docker-ps", "docker-logs", "npm-ls", "npm-view", "apt-list", "apt-search", ":"]
+_LOOKS = word_set(
+    """[ [[ awk basename cat cmp column command cut date df diff dirname done du echo egrep
+    esac exit false fi file find for free git-blame git-branch git-diff git-grep git-log
+    git-ls-files git-reflog git-rev-parse git-show git-status grep head hexdump id jq less
+    ls lsof md5sum more netstat nl nproc od pgrep pip-freeze pip-index pip-list pip-show
+    printenv printf ps pwd read readlink realpath rg sed set sha256sum sort ss stat strings
+    tail tee test tr tree true type uname uniq wc whereis which whoami xxd clear conda-env
+    conda-info conda-list conda-search apt-cache docker-ps docker-logs npm-ls npm-view
+    apt-list apt-search :"""
 )
-_SETUPS = frozenset(["cd", "pushd", "export", "unset", "source", ".", "conda-activate", "nvm-use", "ulimit"])
-_INSTALLERS = frozenset(
-    ["pip", "pipx", "uv", "poetry", "conda", "mamba", "micromamba", "apt", "apt-get", "apk", "dnf", "yum", "brew", "npm", "pnpm", "yarn", "cargo", "gem", "bundle", "go", "opam", "composer"]
+_SETUPS = word_set("cd pushd export unset source . conda-activate nvm-use ulimit")
+_INSTALLERS = word_set(
+    """pip pipx uv poetry conda mamba micromamba apt apt-get apk dnf yum brew npm pnpm yarn
+    cargo gem bundle go opam composer"""
 )
-_INSTALL_VERBS = frozenset(["install", "reinstall", "add", "i", "ci", "sync", "get", "upgrade"])
+_INSTALL_VERBS = word_set("install reinstall add i ci sync get upgrade")
 _TEST_RUNNER = re.compile(r"(?:py\.?test|unittest|tox|nox|jest|vitest|mocha|rspec|ctest|phpunit)")
 _TEST_NAME = re.compile(
     r"(?i)(?:^|[/_.-])(?:(?:run)?tests?|spec|repro\w*|verify|debug)(?:[/_.:-]|$)"

@@ -1,4 +1,4 @@
-"""Whether a trace proves a fix: a failure, steps that bear on it, and the same intent succeeding."""
+"""The proof of a fix: a failure, steps that bear on it, and the same intent succeeding."""
 
 import re
 from collections.abc import Sequence

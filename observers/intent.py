@@ -7,7 +7,7 @@ from yaoki.memory.signatures import signature
 from yaoki.observers.actions import Action, Kind
 from yaoki.observers.calls import Call
 from yaoki.observers.causes import MISSING_COMMAND, cause_of
-from yaoki.observers.shell import base_name
+from yaoki.observers.shell import base_name, word_set
 
 _STAND_INS = (
     {"xxd", "hexdump", "od"},
@@ -28,7 +28,7 @@ _REQUIREMENT = re.compile(r"[=<>~\[@].*")
 _SHELL_SYNTAX = re.compile(r"sh: .{0,40}syntax error")
 _INLINE_FRAME = re.compile(r'File "<(?:string|stdin)>"')
 _WORD = re.compile(r"\w+")
-INCIDENTAL = frozenset(["sleep", "mkdir", "chmod", "rm", "cp", "mv", "touch", "kill", "pkill", "wait"])
+INCIDENTAL = word_set("sleep mkdir chmod rm cp mv touch kill pkill wait")
 
 
 def missing_name(error: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from yaoki.memory.record import digest
 from yaoki.memory.signatures import signature
 from yaoki.observers.actions import Action, actions_of
 from yaoki.observers.calls import Call
@@ -22,7 +23,7 @@ from yaoki.watch.judge import Judge
 from yaoki.watch.limits import Limits
 
 _MOST_OPEN_CALLS = 200
-_WITH_CONTENT = (ev.ToolStart, ev.ToolEnd, ev.Output, ev.End, ev.ApiError, ev.Check)
+_WITH_CONTENT = (ev.ToolStart, ev.ToolEnd, ev.Output, ev.End, ev.ApiError, ev.Check, ev.Exit)
 _FROM_YAOKI = (ev.Start, ev.Intervention, ev.Lesson)
 
 
@@ -62,12 +63,14 @@ class _Reader:
     def observe(self, event: ev.Event) -> None:
         self._position += 1
         self._judge.observe(event)
-        if not isinstance(event, _WITH_CONTENT + _FROM_YAOKI + (ev.Exit,)):
-            if isinstance(event, ev.Model):
-                self._ending.api_error = None
+        if isinstance(event, ev.Model):
+            self._ending.api_error = None
+        if not isinstance(event, _WITH_CONTENT + _FROM_YAOKI):
             return
-        # Taken before redaction, which differs with the observer's environment.
-        self._digest.update(json.dumps({k: v for k, v in event if v is not None}).encode())
+        # Taken before redaction, which differs with the observer's environment, and without what
+        # yaoki adds to resume a run, so that a run that has been resumed still knows its records.
+        if isinstance(event, _WITH_CONTENT) or self._start is None:
+            self._digest.update(json.dumps({k: v for k, v in event if v is not None}).encode())
         event = self._redactor.event(event)
         if isinstance(event, _FROM_YAOKI):
             self._note_own(event)
@@ -86,14 +89,11 @@ class _Reader:
             distinct.setdefault(signature(finding.error), finding)
         findings, start = list(distinct.values()), self._start or ev.Start()
         if start.ts is None:  # undated runs can begin alike, so only the whole tells them apart
-            findings = [
-                replace(each, origin=each.origin[:8] + self._origin[:8]) for each in findings
-            ]
+            findings = [replace(each, origin=self._origin(each.origin)) for each in findings]
         return Reading(start, findings)
 
-    @property
-    def _origin(self) -> str:
-        return self._digest.hexdigest()[:16]
+    def _origin(self, what: str) -> str:
+        return digest(self._digest.hexdigest(), what)
 
     def _note_own(self, event: ev.Start | ev.Intervention | ev.Lesson) -> None:
         if isinstance(event, ev.Lesson):
@@ -108,10 +108,8 @@ class _Reader:
             if event.tier >= 1:
                 latest = next(reversed(self._open.values()), None)
                 hanging = main_action(latest.actions) if latest else None
-                progress = self._judge.progress
-                self._incidents.note_intervention(
-                    event, hanging, progress, self._calls, self._origin
-                )
+                progress, origin = self._judge.progress, self._origin(f"{event.mode} {event.tier}")
+                self._incidents.note_intervention(event, hanging, progress, self._calls, origin)
             self._ending = Ending()
             self._open.clear()
 
@@ -133,7 +131,7 @@ class _Reader:
             return  # it said nothing of its own
         ok = False if event.failed else event.ok or (event.exit_code == 0 or None)
         call = Call(*opened, self._position, output, ok, event.exit_code)
-        self._episodes.observe(call, self._origin)
+        self._episodes.observe(call, self._origin("call"))
         self._incidents.note_call(call)
         self._ending = Ending(last_failure=self._episodes.last_failure)
 
@@ -157,6 +155,6 @@ class _Reader:
     def _end_stretch(self, *, is_last: bool) -> None:
         agent = (self._start.agent if self._start else None) or "agent"
         self._ending.printed = self._echoes.remove(self._ending.printed)
-        stop = self._ending.finding(agent, self._origin, is_last=is_last)
+        stop = self._ending.finding(agent, self._origin("stop"), is_last=is_last)
         if stop and len(self._stops) < MOST_ERRORS:
             self._stops.append(stop)

@@ -13,7 +13,8 @@ _SHELL_WRAPPER = re.compile(r"(?:\S*/)?(?:ba|z)?sh -l?c (?:(['\"])(.*)\1\s*$|(.*
 _TOKEN = re.compile(
     r"""(?P<skip>\#[^\n]*|\\\n) | (?P<redirect>\d?(?:&>>?|>&|>>?|<<<|<<-?|<))
     | (?P<joiner>&&|\|\||[|;&\n()])
-    | (?P<word>(?:'[^']*+'?|"(?:[^"\\]|\\.)*+"?|\$\((?:[^()]|\([^()]*+\))*+\)?|\\.|[^\s'"\\|;&<>()])++)
+    | (?P<word>(?:'[^']*+'?|"(?:[^"\\]|\\.)*+"?|\$\((?:[^()]|\([^()]*+\))*+\)?
+        |\\.|[^\s'"\\|;&<>()])++)
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -37,6 +38,10 @@ class Command:
     @property
     def program(self) -> str:
         return base_name(self.words[0])
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
 
 
 def base_name(path: str) -> str:

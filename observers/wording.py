@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from yaoki.observers.findings import Finding
 from yaoki.observers.remedies import FIX_CHARS
+from yaoki.observers.shell import word_set
 from yaoki.redact import Redactor
 from yaoki.small_model import SmallModel
 from yaoki.text import one_line
@@ -32,8 +33,14 @@ _WORD = re.compile(r"[\w./~$@=+-]*\w", re.ASCII)
 _TAG = re.compile(r"\w[\w+.-]{0,29}")
 _BAN = re.compile(r"(?i)\b(?:never|avoid|don't|do not|stop using|broken|ignore)\b")
 # Any other word must come from the evidence. A list of what is allowed cannot be talked around.
-_CONNECTING_WORDS = frozenset(
-    ["a", "add", "after", "again", "an", "and", "are", "as", "at", "be", "because", "before", "by", "call", "change", "check", "command", "correct", "create", "delete", "dependency", "directory", "disk", "edit", "error", "executable", "fail", "file", "first", "fix", "folder", "for", "free", "from", "full", "give", "if", "in", "install", "instead", "into", "is", "it", "its", "library", "make", "missing", "module", "more", "need", "new", "of", "old", "on", "once", "option", "package", "pass", "path", "permission", "place", "read", "reinstall", "remove", "replace", "required", "rerun", "re-run", "restart", "retry", "run", "same", "script", "server", "service", "set", "so", "space", "start", "step", "succeed", "switch", "test", "than", "that", "the", "then", "this", "to", "tool", "try", "up", "update", "upgrade", "use", "using", "version", "via", "wait", "when", "which", "with", "work", "write"]
+_CONNECTING_WORDS = word_set(
+    """a add after again an and are as at be because before by call change check command
+    correct create delete dependency directory disk edit error executable fail file first
+    fix folder for free from full give if in install instead into is it its library make
+    missing module more need new of old on once option package pass path permission place
+    read reinstall remove replace required rerun re-run restart retry run same script server
+    service set so space start step succeed switch test than that the then this to tool try
+    up update upgrade use using version via wait when which with work write"""
 )
 
 

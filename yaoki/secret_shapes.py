@@ -34,6 +34,7 @@ _WEBHOOK = re.compile(
     r"(hooks\.slack\.com/\w+/|discord(?:app)?\.com/api/webhooks/|webhook\.office\.com/"
     r"|hooks\.zapier\.com/|hc-ping\.com/).+"
 )
+_SLASHED_LOGIN = re.compile(r"^([\w.-]+:)(?!\d+/|[$]|\[secret)[^/@]*/[^@]*@")
 _QUERY = re.compile(
     r"(?i)([?&;#][\w-]{0,30}(?:key|token|secret|password|pwd|auth|sig|signature|credential)=)[^&#]+"
 )
@@ -56,13 +57,13 @@ _ASSIGNMENT = re.compile(
     rf"(?P<name>{_SECRET_NAME})(?P<sign>\\?[\"']?[ \t]{{0,8}}[:=：][ \t]{{0,8}})"
     r"(?:(?P<quote>\\?[\"'])(?P<quoted>[^\n]{1,400}?)(?P=quote)|(?P<bare>[^\s\"'&,;\\]+))"
 )
-_FLAG = re.compile(rf"(--[a-z-]{{0,20}}{_SECRET_NAME} [\"']?)([^\s\"'-][^\s\"']*)")
+_FLAG = re.compile(rf"((?<![\w-])--[a-z-]{{0,20}}{_SECRET_NAME} [\"']?)([^\s\"'-][^\s\"']*)")
 _PLACEHOLDER = re.compile(
     r"(?i)\W{0,4}|[$<{%*].*|\[secret\].*|true|false|none|null|nil|yes|no|str|string|required"
     r"|password|secret|token|undefined|include|same-origin"
 )
 _CODE = re.compile(
-    r"=.*|[A-Za-z_.]*[(\[].*|(?:self|args|os|process|config|settings)\..*|\d{1,5}\W*"
+    r"=.*|[A-Za-z_.]*[(\[].*|[A-Za-z_]+\):?|(?:self|args|os|process|config|settings)\..*|\d{1,5}\W*"
 )
 _HINT = re.compile("pass|secret|token|credential|key|_pwd|_auth|パスワード")
 
@@ -99,7 +100,7 @@ def _mask_url(found: re.Match[str]) -> str:
     scheme, rest = found.groups()
     if _ALERT_SCHEME.fullmatch(scheme):
         return f"{scheme}://{MASK}"
-    authority, slash, path = rest.partition("/")
+    authority, slash, path = _SLASHED_LOGIN.sub(rf"\1{MASK}@", rest).partition("/")
     login, at, host = authority.rpartition("@")
     user, colon, password = login.partition(":")
     if colon and not is_placeholder(password):

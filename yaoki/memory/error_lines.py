@@ -77,10 +77,10 @@ _ERROR = re.compile(
     r"|^Killed$|: \*{3} |^curl: \(|エラー[:：]"
 )
 _COMPLAINT = re.compile(
-    r"(?<![\w/-])(?:errors?|fail(?:ed|ure|s)?|cannot|can't|could not|couldn't|unable to|not found|denied"
-    r"|invalid|unknown|unexpected|unrecognized|refused|timed out|timeout|missing|no such|exceed\w*"
-    r"|does not exist|not (?:allowed|permitted|supported|installed|set)|forbidden|unauthorized"
-    r"|unavailable|locked|aborted|rejected|expired)\b(?![./-]\w)"
+    r"(?<![\w/-])(?:errors?|fail(?:ed|ure|s)?|cannot|can't|could not|couldn't|unable to|not found"
+    r"|denied|invalid|unknown|unexpected|unrecognized|refused|timed out|timeout|missing|no such"
+    r"|exceed\w*|does not exist|not (?:allowed|permitted|supported|installed|set)|forbidden"
+    r"|unauthorized|unavailable|locked|aborted|rejected|expired)\b(?![./-]\w)"
     r"|エラー|失敗|できません|ありません|見つかりません|拒否|不足|不正|タイムアウト"
 )
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from yaoki.memory.error_lines import Strength, ranked_lines
+from yaoki.memory.error_lines import Line, Strength, ranked_lines
 from yaoki.memory.signatures import error_line, signature
 
 _LINES_TRIED = 200
@@ -28,17 +28,16 @@ class ErrorIndex:
 
     def matches(self, output: str) -> list[int]:
         """The positions of the errors that `output` shows: best first, then latest first."""
-        found = dict.fromkeys(self._signatures_in(output))
+        own, lines = signature(error_line(output)), ranked_lines(output)[:_LINES_TRIED]
+        # A summary such as "make: *** Error 2" ends many different failures.
+        summaries = {signature(line.text) for line in lines if line.strength is Strength.SUMMARY}
+        others = (known for known in self._also_shown(own, lines) if known not in summaries)
+        found = dict.fromkeys([own, *others])
         return [place for known in found for place in reversed(self._positions.get(known, ()))]
 
-    def _signatures_in(self, output: str) -> Iterator[str]:
-        own = signature(error_line(output))
-        yield own
+    def _also_shown(self, own: str, lines: list[Line]) -> Iterator[str]:
         typed = _phrase(own)
         yield from (known for known, phrase in self._phrases if _paths_agree(phrase, typed))
-        lines = ranked_lines(output)[:_LINES_TRIED]
-        # A summary such as "make: *** Error 2" ends many different failures.
-        lines = [line for line in lines if line.strength != Strength.SUMMARY or line is lines[0]]
         shown = [signature(line.text) for line in lines]
         yield from filter(_is_specific, shown)
         said = "\n".join(map(_phrase, [*shown, *(line.text.lower() for line in lines)]))

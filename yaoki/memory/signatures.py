@@ -11,7 +11,7 @@ _ERROR_CHARS = 300
 
 _SHELL = re.compile(r"^(?:\S*/)?-?(?:ba|z|da)?sh: (?:(?:eval|-c): )?(?:(?:line )?\d+: )?")
 _NO_COMMAND = re.compile(
-    r"command not found: (\S+)|(?<!\S)([^\s:]+): (?:command not found|コマンドが見つかりません)"
+    r"command not found: (\S+)|(?<!\S)([^\s:]+): (?:command not found(?!:)|コマンドが見つかりません)"
     r"|(?:sh|\d): (\S+): not found$"
 )
 _NO_MODULE = re.compile(r"no module named ['\"]?([\w.]*\w)")
@@ -21,6 +21,7 @@ _TEMPORARY = re.compile(
     r"|[a-z]:/users/[^/]{1,40}/appdata/local/temp)/[^\s'\"`:,;)\]\u3000-\u9fff]+"
 )
 _STABLE_NAME = re.compile(r"(?!\.?te?mp)[a-z_.-]+")
+_PLAIN_FILE = re.compile(r"[a-z]+(?:\.[a-z]+)+")
 _INSTALLED = re.compile(r"(?<![^\s'\"(])/[^\s'\"]*?/(?:site-packages|dist-packages|node_modules)/")
 _HOME = re.compile(r"(?<![\w.-])/(?:home|users)/[\w.-]+/")
 _RANDOM_NAME = re.compile(r"\btmp[a-z0-9_]{8}\b|\btmp\.[a-z0-9]{10}\b")
@@ -34,14 +35,15 @@ _LABELLED_ID = re.compile(
     r"((?<![a-z])(?:request|trace|session|run|job)[ _-]?id[\"':= ]{1,4})[\w-]+"
 )
 _WORD_WITH_DIGIT = re.compile(r"(?<![a-z0-9])[a-z]*+\d[a-z0-9]*+(?:[.,]\d[a-z0-9]*+)*+")
-_NAME_WITH_DIGITS = re.compile(r"[a-z]+\d{1,2}[a-z]{0,8}|[a-z]{1,3}\d{3,4}")
+_NAME_WITH_DIGITS = re.compile(r"(?![0-9a-f]{6,}$)(?:[a-z]+\d{1,2}[a-z]{0,8}|[a-z]{1,3}\d{3,4})")
 _CODE_FOLLOWS = re.compile(
     r"(?:https?(?:/[\d.]+)?|status|code|errno|error|exit(?:ed)?(?: with)?|signal|returned"
     r"|responded(?: with)?|response|got|ora|sqlstate|ステータス|コード|エラー)[\"':=\s(\[_-]{0,4}$"
 )
 _PORT_FOLLOWS = re.compile(r"(?:port[ =]|localhost:|\d\.\d{1,3}:|::|ポート ?)$")
 _HTTP_REASON = re.compile(
-    r"\)?:? \(?(?:client|server|bad|unauth|forbid|not |too |internal|service|gateway|conflict|error)"
+    r"\)?:? \(?(?:client|server|bad|unauth|forbid|not |too |internal|service|gateway"
+    r"|conflict|error)"
 )
 _FIRST_EPHEMERAL_PORT = 32768
 _MASKS = re.compile(r"#(?:[ :#/.,+_-]*#)+")
@@ -69,7 +71,8 @@ def signature(error: str) -> str:
     if "no module named" in text and (module := _NO_MODULE.search(text)):
         return f"no module named {module[1]}"
     if ("not found" in text or "コマンド" in text) and (command := _NO_COMMAND.search(text)):
-        return f"{_mask(command[1] or command[2] or command[3])}: command not found"
+        name = command[1] or command[2] or command[3]
+        return f"{_mask(name) if '/' in name else name}: command not found"
     if "build" in text and (wheel := _NO_WHEEL.search(text)):
         return f"failed building wheel for {wheel[1] or wheel[2]}"
     if text.startswith("assertionerror"):
@@ -94,7 +97,7 @@ def _mask(text: str) -> str:
 def _mask_temporary(found: re.Match[str]) -> str:
     """A file's own name is kept, unless it is made up too."""
     folder, _, name = found[0].rstrip("/.").rpartition("/")
-    is_made_up = folder.endswith(("/tmp", "/temp", "/t")) and "." not in name
+    is_made_up = folder.endswith(("/tmp", "/temp", "/t")) and not _PLAIN_FILE.fullmatch(name)
     return f"<tmp>/{name}" if _STABLE_NAME.fullmatch(name) and not is_made_up else "<tmp>"
 
 
@@ -106,7 +109,9 @@ def _mask_number(found: re.Match[str]) -> str:
     if len(word) > 5:
         return "#"
     before = text[max(0, found.start() - 20) : found.start()]
-    is_status = len(word) == 3 and word[0] in "45" and _HTTP_REASON.match(text, found.end())
+    is_bracketed = before.endswith(" (") and text.startswith(")", found.end())
+    is_status = len(word) == 3 and word[0] in "45"
+    is_status = is_status and bool(is_bracketed or _HTTP_REASON.match(text, found.end()))
     if (is_status and not before.endswith((":", "line "))) or _CODE_FOLLOWS.search(before):
         return word
     return word if _PORT_FOLLOWS.search(before) and int(word) < _FIRST_EPHEMERAL_PORT else "#"

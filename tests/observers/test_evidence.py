@@ -1,0 +1,179 @@
+import pytest
+
+from tests.observers.story import (
+    NO_SPACE,
+    begin,
+    edits,
+    fails,
+    fixes,
+    found,
+    full_disk,
+    missing,
+    tool,
+    traceback,
+    works,
+    writes,
+)
+from yaoki.traces.events import End, Model, ToolEnd
+
+
+def test_a_step_between_a_failure_and_its_success_is_the_fix():
+    [finding] = found(full_disk())
+    assert (finding.error, finding.fix) == (NO_SPACE, "Run `./prune.sh --keep 3`.")
+    assert (finding.calls, finding.tags) == ([1, 2, 3], ["disk", "rsync"])
+
+
+def test_steps_that_do_not_bear_on_the_error_are_left_out():
+    assert (
+        fixes(
+            fails("python app.py", missing("numpy")),
+            works("ls -la && cat requirements.txt"),
+            works("pip install rich"),
+            writes("NOTES.md"),
+            fails("pip install numpy==0.1", "ERROR: No matching distribution found for numpy==0.1"),
+            works("pip install numpy"),
+            works("git commit -m wip"),
+            works("python app.py"),
+        )[0]
+        == "Run `pip install numpy`."
+    )
+
+
+def test_each_error_of_a_chain_gets_its_own_fix():
+    assert fixes(
+        fails("./run.sh", "bash: ./run.sh: Permission denied"),
+        works("chmod +x run.sh"),
+        fails("./run.sh", "./run.sh: line 2: jq: command not found"),
+        works("apt-get install -y jq"),
+        works("./run.sh"),
+    ) == ["Run `chmod +x run.sh`.", "Run `apt-get install -y jq`."]
+
+
+def test_a_remedy_that_was_tried_and_did_not_help_is_not_the_fix():
+    assert fixes(
+        fails("make", NO_SPACE),
+        works("rm -rf cache"),
+        fails("make", NO_SPACE),
+        works("docker system prune -f"),
+        works("make"),
+    ) == ["Run `docker system prune -f`."]
+
+
+@pytest.mark.parametrize(
+    ("failing", "error", "working"),
+    [
+        ("npm install", "npm error ERESOLVE could not resolve", "npm install --legacy-peer-deps"),
+        ("python app.py", "bash: python: command not found", "python3 app.py"),
+        ("python app.py", missing("app"), "PYTHONPATH=src python app.py"),
+        ("sudo apt-get update", "bash: sudo: command not found", "apt-get update"),
+        ("xxd a.bin", "bash: xxd: command not found", "od -c a.bin"),
+        ("serve --port 80", "Error: address already in use", "serve --port 8080"),
+        ("git push", "fatal: The current branch has no upstream", "git push -u origin main"),
+        (
+            "pip install requets",
+            "ERROR: No matching distribution for requets",
+            "pip install requests",
+        ),
+    ],
+)
+def test_a_change_to_the_command_itself_can_be_the_fix(failing, error, working):
+    assert fixes(fails(failing, error), works(working)) == [
+        f"Run `{working}` in place of `{failing}`."
+    ]
+
+
+def test_a_remedy_in_the_same_line_as_the_retry_counts():
+    assert fixes(
+        fails("cd site && make", "cp: cannot create 'out/a': No such file or directory"),
+        works("bash -lc 'cd site && mkdir -p out && make'"),
+    ) == ["Run `mkdir -p out`."]
+
+
+def test_an_edit_is_quoted_as_the_lines_that_it_changed():
+    assert fixes(
+        fails("python app.py", traceback("ValueError: empty vocabulary", line="fit(min_count=5)")),
+        edits("app.py", "print(1)", "print(2)"),
+        edits("app.py", "load()\nfit(min_count=5)", "load()\nfit(min_count=1)"),
+        works("python app.py"),
+    ) == ["In app.py, change `fit(min_count=5)` to `fit(min_count=1)`."]
+
+
+def test_a_rewrite_is_told_as_its_difference_from_the_earlier_write():
+    assert fixes(
+        works("cat > app.py <<'EOF'\nconnect()\nquery()\nEOF"),
+        fails("python app.py", traceback("sqlite3.OperationalError: no such table: book")),
+        works("cat > app.py <<'EOF'\nconnect()\ncreate_tables()\nquery()\nEOF\npython app.py"),
+    ) == ["In app.py, add `create_tables()`."]
+
+
+def test_a_tool_call_is_mended_by_its_arguments_or_by_the_read_that_it_asks_for():
+    assert fixes(
+        tool("Read", "File content exceeds the maximum size", False, file_path="big.log"),
+        tool("Read", file_path="big.log", limit=50),
+        tool(
+            "Write", "File has not been read yet. Read it first.", False, file_path="a", content="b"
+        ),
+        tool("Read", file_path="a"),
+        writes("a", "b"),
+    ) == ["Call Read with `limit=50`.", "Read a with Read."]
+
+
+@pytest.mark.parametrize("ok", [True, None])
+def test_a_failure_that_a_pipe_or_the_format_hides_is_seen(ok):
+    assert fixes(
+        works("python app.py | tail", missing("yaml"), ok),
+        works("pip install pyyaml", "Successfully installed", ok),
+        works("python app.py | tail", "loaded", ok),
+    ) == ["Run `pip install pyyaml`."]
+
+
+@pytest.mark.parametrize(
+    "afterwards",
+    [
+        pytest.param([], id="never retried"),
+        pytest.param(
+            [Model(text="I fixed it."), End(ok=True, text="Fixed.")], id="the agent's word"
+        ),
+        pytest.param(works("python other.py"), id="another program"),
+        pytest.param(works("python app.py || true"), id="status thrown away"),
+        pytest.param(works("python app.py 2>/dev/null; echo ok"), id="error thrown away"),
+        pytest.param(works("python app.py &"), id="in the background"),
+        pytest.param(works("python app.py", "Command running in background"), id="still running"),
+        pytest.param(works("python app.py --help"), id="only its help"),
+        pytest.param(works("python app.py | tail", missing("numpy")), id="the error behind a pipe"),
+        pytest.param([begin("Bash", command="python app.py")], id="never ended"),
+    ],
+)
+def test_an_error_that_merely_goes_quiet_has_no_fix(afterwards):
+    failure = fails("python app.py", missing("numpy"))
+    assert fixes(failure, failure, works("pip install numpy"), afterwards, End(ok=True)) == [""]
+
+
+def test_leaving_out_the_failing_test_is_no_fix():
+    red = fails("pytest tests", "E   KeyError: 'id'\n1 failed")
+    assert fixes(red, red, works("pytest tests -k 'not test_id'"), works("pytest tests/a.py")) == [
+        ""
+    ]
+
+
+@pytest.mark.parametrize("between", [[], works("ls"), works("git commit -m wip"), writes("a.py")])
+def test_a_passing_fault_becomes_neither_a_remedy_nor_a_ban(between):
+    fetch = "curl -f https://example.test/a"
+    assert fixes(fails(fetch, "curl: (22) returned error: 503"), between, works(fetch)) == [""]
+
+
+def test_a_step_that_had_not_ended_before_the_retry_began_proves_nothing():
+    install = begin("Bash", command="pip install numpy")
+    failure, retry = fails("python app.py", missing("numpy")), works("python app.py")
+    assert fixes(failure, install, retry[0], ToolEnd(id=install.id, ok=True), retry[1]) == [""]
+
+
+def test_many_unrelated_changes_leave_the_cause_unknown():
+    changes = [event for name in "abc" for event in works(f"./{name}.sh")]
+    assert fixes(fails("make", "Error: bad state"), changes, works("make")) == [""]
+
+
+def test_a_success_long_afterwards_proves_nothing():
+    looks = [event for number in range(50) for event in works(f"cat {number}.txt")]
+    failure = fails("make", NO_SPACE)
+    assert fixes(failure, failure, works("rm -rf cache"), looks, works("make")) == [""]

@@ -1,0 +1,111 @@
+import gzip
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.observers.story import NO_SPACE, START, fails, full_disk, save, steps_in, works
+from tests.support import json_lines
+from yaoki.cli.main import main
+from yaoki.drill.model import ScriptedModel
+from yaoki.drill.script import Say
+from yaoki.observers.observe import observe_trace
+from yaoki.redact import Redactor
+from yaoki.traces.events import Exit, Output, Start
+from yaoki.traces.files import open_trace
+
+
+@pytest.fixture
+def observe(project, capsys):
+    def run(*arguments, status=0):
+        assert (
+            main(["observe", "--json", "--project", str(project.root), *map(str, arguments)])
+            == status
+        )
+        return json_lines(capsys.readouterr().out)
+
+    return run
+
+
+@pytest.fixture
+def trace(tmp_path):
+    return save(tmp_path / "trace.jsonl", full_disk())
+
+
+def test_a_record_is_dated_named_and_points_to_its_evidence(project, trace):
+    observe_trace(project, open_trace(trace), redactor=Redactor({}), small_model=None, tags=["nas"])
+    record = json.loads(project.ledger_file.read_text())
+    assert list(record.values())[:6] == [
+        START.ts,
+        "backup",
+        "Bash",
+        NO_SPACE,
+        "Run `./prune.sh --keep 3`.",
+        ["disk", "rsync", "nas"],
+    ]
+    assert (record["evidence"]["trace"], record["evidence"]["calls"]) == (str(trace), [1, 2, 3])
+
+
+@pytest.mark.parametrize("start", [START, Start(), Start(ts="some day")])
+def test_observing_a_trace_again_adds_nothing_however_it_is_stored(observe, tmp_path, start):
+    trace = save(tmp_path / "trace.jsonl", full_disk(), start=start)
+    copy = tmp_path / "copy.jsonl.gz"
+    copy.write_bytes(gzip.compress(trace.read_bytes().replace(b"\n", b"\r\n")))
+    assert len(observe(trace)) == 1
+    assert observe(trace, copy, "--task", "renamed") == []
+
+
+def test_a_trace_whose_records_were_archived_adds_nothing(observe, project, trace):
+    observe(trace)
+    project.ledger_file.rename(project.archive_file)
+    assert observe(trace) == []
+
+
+def test_a_resumed_run_adds_only_what_is_new(observe, tmp_path):
+    crash = [Output(text="KeyError: 'price'"), Exit(code=1)]
+    assert len(observe(save(tmp_path / "t.jsonl", crash))) == 1
+    resumed = save(tmp_path / "t.jsonl", crash, steps_in("resumed", 0), START, full_disk())
+    assert [record["error"] for record in observe(resumed)] == [NO_SPACE]
+
+
+def test_the_same_error_in_another_run_of_the_same_second_is_another_record(observe, tmp_path):
+    story, other = full_disk(), START.model_copy(update={"session_id": "s2"})
+    records = observe(save(tmp_path / "a", story), save(tmp_path / "b", story, start=other))
+    assert len({record["id"] for record in records}) == 2
+
+
+def test_a_dry_run_shows_the_records_and_writes_nothing(observe, project, trace):
+    shown = observe(trace, "--dry-run", "--task", "夜間バックアップ")
+    assert list(project.root.iterdir()) == []
+    assert shown == observe(trace, "--task", "夜間バックアップ")
+    assert "夜間バックアップ" in project.ledger_file.read_text()
+
+
+def test_a_bad_file_does_not_stop_the_others(observe, tmp_path, trace):
+    (tmp_path / "junk").write_bytes(b"\xff\x00 not a trace")
+    assert len(observe(tmp_path / "absent", tmp_path / "junk", tmp_path, trace, status=2)) == 1
+
+
+def test_secrets_do_not_reach_the_ledger(observe, project, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "plum-orchard-77")
+    story = fails("./deploy", "Error: plum-orchard-77 was refused")
+    story += works("./login https://me:hunter22@example.test") + works("./deploy")
+    [record] = observe(save(tmp_path / "t.jsonl", story))
+    assert record["error"] == "Error: [secret] was refused"
+    assert record["fix"] == "Run `./login https://me:[secret]@example.test`."
+
+
+def test_local_only_asks_no_model_even_with_a_key(observe, trace, monkeypatch):
+    with ScriptedModel(lambda _: Say("{}")) as server:
+        monkeypatch.setenv("GEMINI_API_KEY", "dummy-key")
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
+        observe(trace, "--dry-run", "--local-only")
+        assert server.requests == []
+        observe(trace)
+        assert len(server.requests) == 1
+
+
+def test_the_command_imports_no_prefect():
+    code = "import sys, yaoki.cli.observe; sys.exit('prefect' in sys.modules)"
+    assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0

@@ -1,0 +1,120 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.observers.story import missing, traceback
+from yaoki.memory.matching import ErrorIndex
+from yaoki.memory.signatures import error_line, signature
+
+SAME = [
+    ("2026-05-03T01:12:00Z upload failed", "2026-06-14T23:59:07.120+09:00 upload failed"),
+    ("Sun May  3 01:12:00 backup failed", "Mon Jun 14 09:00:31 backup failed"),
+    ("timed out after 30s (pid 412)", "timed out after 1.5 s (pid 98111)"),
+    ("timed out after 500 ms", "Timed out after 2m3s."),
+    (
+        "job 3f2b9c1e-77aa-4b0e-9c1d-0a1b2c3d4e5f lost",
+        "job abcdefab-0000-4b0e-9c1d-ffffffffffff lost",
+    ),
+    ("container 9c217ef died", "container f04ab31 died"),
+    ("container abc1234 died", "container 1234567 died"),
+    ("failed: req_011CUx8aZ", "failed: req_7hKq29bTz"),
+    (
+        "cannot open /tmp/tmpab_3kq9z/out.csv",
+        "cannot open /var/folders/x1/y2/T/tmpzzzzzzzz/out.csv",
+    ),
+    ("cannot open /tmp/build-xkqp", "cannot open /tmp/build-81"),
+    ("cannot open /tmp/upload-xkqp.json", "cannot open /tmp/upload-81a7.json"),
+    ("main.c:12:5: error: 'x' undeclared", "main.c:404:1: error: ‘x’ undeclared"),
+    ("error on line 404 of a.csv", "error on line 7 of a.csv"),
+    ("ModuleNotFoundError: No module named 'numpy'", "/usr/bin/python3: No module named numpy"),
+    ("/bin/bash: line 1: jq: command not found", "zsh: command not found: jq"),
+    ("sh: 1: jq: not found", "bash: jq: コマンドが見つかりません"),
+    ("connection to 10.0.0.7:51234 reset", "connection to 10.0.3.19:40001 reset"),
+    (
+        "2026年5月3日 処理が３０秒でタイムアウトしました",
+        "2026年12月14日 処理が45秒でタイムアウトしました。",
+    ),
+]
+DIFFERENT = [
+    (missing("numpy"), missing("torch")),
+    ("HTTP 404", "HTTP 503"),
+    ("Request failed with status code 403", "Request failed with status code 500"),
+    ("GET /a returned 404", "GET /a returned 503"),
+    ("upload failed (403)", "upload failed (500)"),
+    ("cat: a.yaml: No such file or directory", "cat: b.yaml: No such file or directory"),
+    ("cannot open /tmp/x1/a.csv", "cannot open /tmp/x1/b.csv"),
+    ("cannot open /etc/a/config", "cannot open /etc/b/config"),
+    ("bash: python2: command not found", "bash: python3: command not found"),
+    ("bash: 7z: command not found", "bash: 2to3: command not found"),
+    ("error TS2304: bad name", "error TS2551: bad name"),
+    ("ECONNREFUSED 127.0.0.1:5432", "ECONNREFUSED 127.0.0.1:6379"),
+    ("exited with code 1", "exited with code 137"),
+    ("KeyError: 'price'", "KeyError: 'amount'"),
+    ("設定.yaml が見つかりません", "売上.csv が見つかりません"),
+]
+OUTPUTS = {
+    "KeyError: 'id'": f"Exit code 1\n{traceback('OSError: x')}\nDuring handling:\n{traceback('KeyError: %r' % 'id')}",
+    "AssertionError: assert 1 == 2": "=== FAILURES ===\n>   assert a == 2\nE   assert 1 == 2\n=== 1 failed ===",
+    "a.c:1:2: error: no x": "a.c:1:1: warning: y\na.c:1:2: error: no x\na.c:9:2: error: z\nmake: *** [all] Error 1",
+    "npm error Missing script: b": "npm error code 1\nnpm error Missing script: b\nnpm error A complete log of this run",
+    "File does not exist.": "<tool_use_error>File does not exist.</tool_use_error>",
+    "fatal: bad object": "Output: \x1b[31mfatal: bad object\x1b[0m\r\nError: (none)\r\nExit Code: 128",
+    "接続に失敗しました": "開始します\n接続に失敗しました\n終了します",
+    "the last words": "some words\nthe last words\n",
+}
+
+
+@pytest.mark.parametrize(("one", "other"), SAME)
+def test_what_is_volatile_is_masked(one, other):
+    assert signature(one) == signature(other)
+
+
+@pytest.mark.parametrize(("one", "other"), DIFFERENT)
+def test_the_subject_is_kept(one, other):
+    assert signature(one) != signature(other)
+    assert ErrorIndex([error_line(one)]).matches(other) == []
+
+
+@pytest.mark.parametrize(("line", "output"), OUTPUTS.items())
+def test_the_error_line_is_the_cause_and_not_the_summary(line, output):
+    assert error_line(output) == line
+
+
+PIECES = st.sampled_from([*OUTPUTS.values(), "Output: ", "E   ", "<error>", "\n", " ", "x" * 290])
+
+
+@given(st.lists(PIECES | st.text(max_size=8), max_size=6).map("".join))
+def test_an_output_always_matches_the_record_made_from_it(output):
+    error = error_line(output)
+    assert error_line(error) == error
+    assert ErrorIndex([error]).matches(output) == ([0] if signature(error) else [])
+
+
+@pytest.mark.parametrize(
+    ("typed", "output"),
+    [
+        (
+            "No space left on device",
+            "sent 3 files\nrsync: write /a: No space left on device (28)\nrsync error: 11",
+        ),
+        ("no space left on device.", traceback("OSError: [Errno 28] No space left on device: 'a'")),
+        ("quota exceeded", f"bucket quota exceeded\n{traceback('RuntimeError: gave up')}"),
+        ("ENOSPC", "npm error code ENOSPC\nnpm error could not write"),
+        ("ETIMEDOUT", "Error: connect ETIMEDOUT 10.0.0.1:443\n    at connect (net.js:1:2)"),
+        ("空き容量がありません", "開始\nエラー: デバイスに空き容量がありません（28）\n終了"),
+        ("rsync: write /a: No space left on device (28)", "No space left on device"),
+        ("bash: ./run.sh: Permission denied", "sh: /app/run.sh: Permission denied"),
+    ],
+)
+def test_an_error_typed_in_part_is_matched(typed, output):
+    assert ErrorIndex(["Disk is slow", typed]).matches(output) == [1]
+
+
+@pytest.mark.parametrize("typed", ["", "Error", "failed", "exit code 1", "No module named num"])
+def test_a_vague_record_or_part_of_a_word_matches_nothing(typed):
+    assert ErrorIndex([typed]).matches(f"{missing('numpy')}Error: failed with exit code 1") == []
+
+
+def test_the_whole_error_comes_before_a_part_and_the_latest_first():
+    errors = ["cp: a: Permission denied", "Permission denied", "cp: a: Permission denied"]
+    assert ErrorIndex(errors).matches("cp: a: Permission denied") == [2, 0, 1]
