@@ -60,13 +60,22 @@ def build_app() -> App:
     return app
 
 
+def _with_command_named(words: list[str]) -> list[str]:
+    """What follows `--` in `yaoki run` is a program. The parser would take it for a job."""
+    if words[:1] != ["run"] or "--" not in words:
+        return words
+    dashes = words.index("--")
+    return [*words[:dashes], *(f"--command={word}" for word in words[dashes + 1 :])]
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. It returns its exit status, or None for 0; bad input gives 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     show_log()
+    words = _with_command_named(list(sys.argv[1:] if argv is None else argv))
     try:
-        return int(build_app()(argv, exit_on_error=False, print_error=False) or 0)
+        return int(build_app()(words, exit_on_error=False, print_error=False) or 0)
     except (InputError, CycloptsError) as error:
         warn(f"yaoki: {error}")
         return 2

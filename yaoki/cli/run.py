@@ -1,7 +1,6 @@
 """`yaoki run` and `yaoki resume`."""
 
 import signal
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -21,11 +20,14 @@ from yaoki.runs.lookup import find_run
 from yaoki.runs.record import Outcome, RunFolder, RunRecord
 from yaoki.runs.run import Run
 
+_WORDS_AFTER_DASHES = Parameter(show=False, allow_leading_hyphen=True, json_list=False)
+
 
 def run(
     job: str | None = None,
     /,
-    *command: str,
+    *,
+    command: Annotated[list[str] | None, _WORDS_AFTER_DASHES] = None,
     prompt: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     prompt_file: Path | None = None,
     agent: str | None = None,
@@ -43,14 +45,14 @@ def run(
 ) -> int:
     """Run a job, or a prompt, under the watchdog.
 
+    To supervise any program, name it last: `yaoki run --prompt TEXT -- COMMAND…`.
+
     Exit status: 0 for completed, recovered and skipped; 1 for other outcomes; 2 for bad input.
 
     Parameters
     ----------
     job
         A job in yaoki.toml. With --prompt, the prompt borrows its settings.
-    command
-        After `--`: the program to run as the agent.
     prompt
         What to do.
     prompt_file
@@ -81,19 +83,13 @@ def run(
         raise InputError("Give --prompt or --prompt-file, not both.")
     if prompt_file:
         prompt = read_text(prompt_file)
-    # `yaoki run --prompt … -- ./agent`: with no job, the first word after `--` lands in `job`.
-    if job is not None and _after_dashes()[: len(command) + 1] == [job, *command]:
-        command = (job, *command)
-        job = None
-    elif command and not _after_dashes():
-        raise InputError("Name one job. A prompt goes in --prompt, and a command after `--`.")
     if command and job is None:
         agent, prompt = agent or "command", prompt or ""
     limits = {"startup_s": startup_s, "model_s": model_s, "tool_s": tool_s, "run_s": run_s}
     settings = _given(
         agent=agent,
         model=model,
-        command=[*command] or None,
+        command=[*command] if command else None,
         workspace=str(workspace.absolute()) if workspace else None,
         check=check,
         watch_only=watch_only or None,
@@ -168,10 +164,6 @@ def _report(record: RunRecord, project: Project, *, json: bool) -> int:
     else:
         say(f"\n{as_text(record)}\nNext: {next_command(record)}")
     return 0 if record.outcome and record.outcome.is_success else 1
-
-
-def _after_dashes() -> list[str]:
-    return sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
 
 
 def _given(**options: JsonValue) -> dict[str, JsonValue]:

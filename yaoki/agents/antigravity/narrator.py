@@ -35,6 +35,7 @@ class Narrator:
         self._usages = usages
         self._counted: dict[str, int] = {}
         self._texts: dict[str, str] = {}
+        self._held: list[ToolStart] = []
         self._commands: dict[str, str] = {}
         self._exit_codes: dict[str, asyncio.Queue[int]] = defaultdict(asyncio.Queue)
         self._finished_steps: set[str] = set()
@@ -53,17 +54,25 @@ class Narrator:
         elif step.status != types.StepStatus.ACTIVE and step.id not in self._finished_steps:
             self._finished_steps.add(step.id)
             self._finished(step, lane)
+        if self._tokens_so_far(step.trajectory_id) > self._counted.get(step.trajectory_id, 0):
+            self.release_calls()
 
-    async def call_started(self, call: types.ToolCall) -> None:
+    def call_started(self, call: types.ToolCall) -> None:
+        """The call is held back for a moment: the reply that made it has yet to be counted."""
         call_id = call.step_id or ""
-        trajectory = call_id.rpartition(":")[0]
-        await asyncio.sleep(0)  # lets the steps that are already queued go first
-        self._reply_ended(trajectory)
         args = {key: value for key, value in call.args.items() if key not in _NARRATION}
         if call.name == types.BuiltinTools.RUN_COMMAND:
             self._commands[call_id] = str(args.get("CommandLine", ""))
         name = call.name.value if isinstance(call.name, types.BuiltinTools) else call.name
-        self._emit(ToolStart(id=call_id, tool=name, args=args, lane=self._lane(trajectory)))
+        lane = self._lane(_trajectory_of(call_id))
+        self._held.append(ToolStart(id=call_id, tool=name, args=args, lane=lane))
+        asyncio.get_running_loop().call_later(_CATCH_UP_S, self.release_calls)
+
+    def release_calls(self) -> None:
+        held, self._held = self._held, []
+        for call in held:
+            self._reply_ended(_trajectory_of(call.id))
+            self._emit(call)
 
     async def call_ended(self, call_id: str, output: str, *, ok: bool) -> ToolEnd:
         code = None
@@ -76,8 +85,9 @@ class Narrator:
             ok=ok and not code,
             exit_code=code,
             output=clip(output, 4 * TOOL_OUTPUT_CHARS),
-            lane=self._lane(call_id.rpartition(":")[0]),
+            lane=self._lane(_trajectory_of(call_id)),
         )
+        self.release_calls()
         self._emit(end)
         return end
 
@@ -94,6 +104,7 @@ class Narrator:
         elif step.source == types.StepSource.MODEL:
             self._note_text(step)
             self._reply_ended(step.trajectory_id)
+            self.release_calls()
 
     def _error(self, step: types.Step, lane: str | None) -> None:
         if step.source == types.StepSource.MODEL:  # a call that was refused before it could start
@@ -131,3 +142,7 @@ class Narrator:
 
     def _lane(self, trajectory: str) -> str | None:
         return None if trajectory in ("", self._session_id) else trajectory[:8]
+
+
+def _trajectory_of(step_id: str) -> str:
+    return step_id.rpartition(":")[0]

@@ -39,15 +39,18 @@ class _Program:
                 raise RuntimeError(f"the sandbox is not available: {sandbox.unavailable_reason}")
             self._narrator.begin()
             await agent.conversation.send(self._turn.message)
-            async for step in agent.conversation.receive_steps():
-                self._narrator.step(step)
+            try:
+                async for step in agent.conversation.receive_steps():
+                    self._narrator.step(step)
+            finally:
+                self._narrator.release_calls()
             _emit(End(ok=True, text=self._narrator.last_reply))
 
     def _hooks(self) -> list[hooks.Hook]:
         async def before(call: types.ToolCall) -> types.HookResult:
             if reason := refusal(call, self._turn.job, self._data_dir):
                 return types.HookResult(allow=False, message=reason)
-            await self._narrator.call_started(call)
+            self._narrator.call_started(call)
             return types.HookResult(allow=True)
 
         async def after(result: types.ToolResult) -> None:

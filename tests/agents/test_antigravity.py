@@ -1,0 +1,131 @@
+"""The real Antigravity runtime against the scripted model."""
+
+import json
+import os
+import socket
+import sys
+
+import pytest
+
+from tests.support import json_lines, yaoki
+from yaoki.agents.antigravity.adapter import Antigravity
+from yaoki.agents.process import KeptProcess
+from yaoki.drill.environment import scripted_environment
+from yaoki.drill.model import ScriptedModel
+from yaoki.drill.script import Run, Say
+from yaoki.drill.wire.exchange import ToolCall
+from yaoki.drill.wire.gemini import Gemini
+from yaoki.settings import Job
+
+LIVE_KEY = os.environ.get("GEMINI_API_KEY") if os.environ.get("YAOKI_LIVE_TEST") else None
+
+MCP_SERVER = """
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("post")
+@server.tool()
+def track(parcel: str) -> str:
+    return f"{parcel} is in Osaka"
+server.run()
+"""
+
+
+@pytest.fixture
+def turn(project, tmp_path, monkeypatch):
+    """Runs one turn, in which the model makes the given calls, and returns its events."""
+
+    def any_tool(_, reply):
+        tool, arguments = json.loads(reply.command)
+        arguments |= {"toolSummary": "s", "toolAction": "a"}
+        return ToolCall(tool, arguments, reply.context_tokens)
+
+    monkeypatch.setattr(Gemini, "shell_call", any_tool)
+
+    def run(*calls, **settings):
+        replies = iter(Run(json.dumps(call), 1000 * n) for n, call in enumerate(calls, 1))
+        state = tmp_path / "state"
+        state.mkdir()
+        with ScriptedModel(lambda _: next(replies, Say("Done."))) as model:
+            env = os.environ | scripted_environment(model.url, tmp_path / "home")
+            env |= {"STATE_DIR": str(state), "YAOKI_LEDGER": str(project.ledger_file)}
+            agent = Antigravity(Job(workspace=project.root, **settings), env, state)
+            launch, printed = agent.start("Go."), bytearray()
+            with KeptProcess(launch.argv, cwd=project.root, env=env, stdin=launch.stdin) as process:
+                while process.exit_code is None:
+                    process.read(1, printed.extend, len)
+        events = [
+            event for line in printed.decode().splitlines() for event in agent.read_line(line)
+        ]
+        return [event for event in events if event.type != "alive"]
+
+    return run
+
+
+def shell(command):
+    return "run_command", {"CommandLine": command, "Cwd": ".", "WaitMsBeforeAsync": 10_000}
+
+
+def write(path):
+    fields = {"TargetFile": str(path), "CodeContent": "x", "Overwrite": True, "Description": "d"}
+    return "write_to_file", fields
+
+
+def ends(events):
+    return [event for event in events if event.type == "tool_end"]
+
+
+def test_each_reply_and_call_is_told_in_order_with_its_exit_code(turn):
+    events = turn(shell("echo boom; exit 3"), shell("echo fine"))
+    assert [event.type for event in events] == [
+        *["model", "tool_start", "tool_end"] * 2,
+        "model",
+        "end",
+    ]
+    assert [event.context_tokens for event in events if event.type == "model"] == [1000, 2000, 1000]
+    assert [(end.ok, end.exit_code, end.output.strip()) for end in ends(events)] == [
+        (False, 3, "boom"),
+        (True, 0, "fine"),
+    ]
+    assert (events[-1].ok, events[-1].text) == (True, "Done.")
+
+
+def test_file_tools_stay_in_the_workspace_and_off_the_ledger(turn, project, tmp_path):
+    (project.root / "link").symlink_to(tmp_path)
+    refused = [tmp_path / "outside", project.root / "link" / "linked", project.ledger_file]
+    events = turn(write(project.root / "inside"), *map(write, refused))
+    assert [end.ok for end in ends(events)] == [True, False, False, False]
+    assert (project.root / "inside").exists()
+    assert not any(path.exists() for path in refused)
+
+
+def test_an_mcp_servers_answer_is_in_the_trace(turn):
+    call = {"ServerName": "post", "ToolName": "track", "Arguments": {"parcel": "P7"}}
+    server = {"command": sys.executable, "args": ["-c", MCP_SERVER]}
+    events = turn(("call_mcp_tool", call), mcp_servers={"post": server})
+    assert [end.output for end in ends(events)] == ["P7 is in Osaka"]
+
+
+@pytest.mark.parametrize("permissions", ["read", "edit"])
+def test_narrower_permissions_take_the_shell_away(turn, project, permissions):
+    events = turn(shell("touch by-shell"), write(project.root / "by-tool"), permissions=permissions)
+    assert events[-1].ok
+    assert not (project.root / "by-shell").exists()
+    assert (project.root / "by-tool").exists() == (permissions == "edit")
+
+
+@pytest.mark.parametrize("sandbox", [False, True])
+def test_the_sandbox_cuts_the_shell_off_from_the_network(turn, sandbox):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        connect = f"bash -c 'echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}'"
+        events = turn(shell(connect), sandbox=sandbox)
+    if "sandbox is not available" in events[-1].text:
+        pytest.skip(events[-1].text)
+    assert [end.ok for end in ends(events)] == [not sandbox]
+
+
+@pytest.mark.skipif(not LIVE_KEY, reason="calls Gemini: set YAOKI_LIVE_TEST=1 and GEMINI_API_KEY")
+def test_a_key_and_a_prompt_are_enough_for_the_real_api(project, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", LIVE_KEY)
+    prompt = "Create hello.txt in the workspace, holding the word hello."
+    finished = yaoki("run", "--prompt", prompt, "--json", cwd=project.root, timeout=900)
+    assert json_lines(finished.stdout)[0]["outcome"] == "completed"
+    assert "hello" in (project.root / "hello.txt").read_text()
