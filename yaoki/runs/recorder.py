@@ -44,13 +44,15 @@ class Recorder:
         self._alive_at: dict[str | None, float] = {}
         self._call_numbers = itertools.count(1)
         self._call_ids: dict[tuple[str | None, str], list[str]] = {}
+        self._has_started = False
         self._counts_replies = False
         self._step: int | None = None
 
     def now(self) -> float:
         with self.lock:
             now = self._clock.now()
-            if (missed := self._clock.take_missed()) >= _NAP_S:
+            # Nobody reads the clock while Prefect starts, and that is no sleep.
+            if (missed := self._clock.take_missed()) >= _NAP_S and self._has_started:
                 self.record(Wake(gap_s=round(missed)))
             return now
 
@@ -62,6 +64,7 @@ class Recorder:
         event = bounded(self._redactor.event(bounded(event, 2 * limit)), limit)
         with self.lock:
             event.t = now = round(self.now(), 3)
+            self._has_started |= isinstance(event, Start)
             self._renumber(event)
             self._count_tokens(event)
             self.judge.observe(event)
