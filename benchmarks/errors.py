@@ -5,7 +5,6 @@ the observer would store it. A query is right if the first record has the same l
 """
 
 import tempfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +26,6 @@ class Failure(NamedTuple):
 
 
 class Query(NamedTuple):
-    task: str
     failure: Failure
     is_repeat: bool
     """Whether its own run has had this kind already."""
@@ -66,7 +64,7 @@ def queries(scratch: Path) -> Iterator[Query]:
             found = [each.extra["kind"] for each in records_of_error(project, failure.output)]
             is_repeat = any(other.kind == failure.kind for other in failures[:place])
             answers = next(iter(found), None), by_text.get(failure.output)
-            yield Query(run["task"], failure, is_repeat, failure.kind in seen, *answers)
+            yield Query(failure, is_repeat, failure.kind in seen, *answers)
         earlier[run["group"]] += failures
         Ledger(project).append(
             Record(ts=began, task=run["file"], error=error_line(output), extra={"kind": kind})
@@ -91,8 +89,6 @@ def main() -> None:
     for title, some in (("each kind once a run", distinct), ("every failing call", asked)):
         report(title, some)
         report("  exact text (baseline)", some, "found_by_text")
-        for half, name in enumerate(("  tasks used to shape rules", "  the other tasks")):
-            report(name, [each for each in some if zlib.crc32(each.task.encode()) % 2 == half])
 
 
 if __name__ == "__main__":

@@ -91,7 +91,8 @@ def _touched(step: Step) -> set[str]:
     """The names that a step acts on."""
     action = step.action
     words = action.files if action.kind is Kind.EDIT else action.arguments or action.fields.values()
-    return {name.lower() for word in words for name in _NAME.findall(base_name(word[:300]))}
+    parts = (base_name(part) for word in words for part in word[:300].split("="))
+    return {name.lower() for part in parts for name in _NAME.findall(part)}
 
 
 def _packages(install: Action) -> set[str]:

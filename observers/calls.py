@@ -85,9 +85,10 @@ class Call:
 
     @property
     def _silent_error(self) -> str:
-        programs = [action.program for action in self.actions] or [self.tool]
+        working = [action for action in self.actions if action.kind not in _QUIET] or self.actions
+        program = working[-1].program if working else self.tool
         status = f" with exit code {self.exit_code}" if self.exit_code else ""
-        return f"{programs[-1]} failed{status} and printed nothing"
+        return f"{program} failed{status} and printed nothing"
 
 
 @dataclass(frozen=True)

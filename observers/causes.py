@@ -59,7 +59,7 @@ _CAUSES = (
     Cause(
         "service",
         r"connection refused|econnrefused|(?:couldn't|failed to|cannot) connect|not running",
-        r".*\b(?:(?:re)?start|up|serve|runserver)\b",
+        r".*(?:start|serve|\bup\b)",
         passes_by_itself=True,
     ),
     Cause(
@@ -68,11 +68,17 @@ _CAUSES = (
         r"|could not find a version|externally-managed|eresolve",
         r"apt(?:-get)? update|venv |.*activate",
     ),
-    Cause("timeout", r"timed? ?out|deadline exceeded|タイムアウト", passes_by_itself=True),
+    Cause(
+        "timeout",
+        r"timed? ?out|deadline exceeded|タイムアウト",
+        r".*(?:restart|(?i:timeout=))",
+        passes_by_itself=True,
+    ),
     Cause(
         "network",
         r"connection (?:reset|closed|aborted)|econnreset|resolve host|name resolution|unreachable"
         r"|\b(?:429|50[0234])\b|rate.?limit|temporar|try again|unavailable|接続",
+        r".*(?:restart|reconnect|(?i:proxy))",
         passes_by_itself=True,
     ),
     MISSING_FILE,

@@ -41,7 +41,8 @@ def steps_in(mode, tier=1, **fields):
 
 
 def traceback(error, file="app.py", line="main()"):
-    return f'Traceback (most recent call last):\n  File "{file}", line 3, in <module>\n    {line}\n{error}\n'
+    frame = f'  File "{file}", line 3, in <module>\n    {line}'
+    return f"Traceback (most recent call last):\n{frame}\n{error}\n"
 
 
 def missing(module):

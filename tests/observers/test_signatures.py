@@ -53,12 +53,15 @@ DIFFERENT = [
     ("設定.yaml が見つかりません", "売上.csv が見つかりません"),
 ]
 OUTPUTS = {
-    "KeyError: 'id'": f"Exit code 1\n{traceback('OSError: x')}\nDuring handling:\n{traceback('KeyError: %r' % 'id')}",
-    "AssertionError: assert 1 == 2": "=== FAILURES ===\n>   assert a == 2\nE   assert 1 == 2\n=== 1 failed ===",
-    "a.c:1:2: error: no x": "a.c:1:1: warning: y\na.c:1:2: error: no x\na.c:9:2: error: z\nmake: *** [all] Error 1",
-    "npm error Missing script: b": "npm error code 1\nnpm error Missing script: b\nnpm error A complete log of this run",
+    "KeyError: 1": f"{traceback('OSError: x')}\nDuring handling:\n{traceback('KeyError: 1')}",
+    "AssertionError: assert 1 == 2": "=== FAILURES ===\nE   assert 1 == 2\n=== 1 failed ===",
+    "a.c:2: error: x": "a.c:1: warning: y\na.c:2: error: x\na.c:9: error: z\nmake: *** [a] Error 1",
+    "npm error Missing script: b": "npm error code 1\nnpm error Missing script: b",
+    "sh: git: command not found": f"sh: git: command not found\n{traceback('KeyError: 1')}",
+    "Error: Nothing to prove": "Error:\nNothing to prove",
+    "Please give one action at a time.": "Please give one action at a time.\nFor example:\nls",
     "File does not exist.": "<tool_use_error>File does not exist.</tool_use_error>",
-    "fatal: bad object": "Output: \x1b[31mfatal: bad object\x1b[0m\r\nError: (none)\r\nExit Code: 128",
+    "fatal: bad": "Output: \x1b[31mfatal: bad\x1b[0m\r\nError: (none)\r\nExit Code: 128",
     "接続に失敗しました": "開始します\n接続に失敗しました\n終了します",
     "the last words": "some words\nthe last words\n",
 }

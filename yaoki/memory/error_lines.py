@@ -26,7 +26,7 @@ class Line(NamedTuple):
 
 
 _WRAPPER_TAG = re.compile(r"</?(?:tool_use_error|stdout|stderr|output|error)>")
-_LEAD_IN = re.compile(r"(following [a-z() ]{1,50}:)\n+")
+_LEAD_IN = re.compile(r"(?m)(following [a-z() ]{1,50}:|^(?i:error):?)\n+(?!Traceback)")
 _LABEL = re.compile(r"^(?:(?:Output|Stdout|Stderr): |E {2,}|\[stderr\] ?)+")
 _FAILED_ASSERT = re.compile(r"E {2,}assert ")
 _NOISE = re.compile(
@@ -54,6 +54,7 @@ _ENDS_PROGRAM = re.compile(rf"{_EXCEPTION.pattern}|\S*sh: .{{0,40}}syntax error"
 _ROOT_CAUSE = re.compile(
     r"No module named|No space left|: [A-Za-z][\w.+-]*: command not found|sh: .{0,40}syntax error"
 )
+_SENTENCE = re.compile(r"[A-Z]\S*(?: \S+){4,}(?<!\.)\.")
 _RAISED = re.compile(r"[A-Za-z_][\w.]{0,120}(?:: \S|$)")
 _SUMMARY = re.compile(
     r"""^(?:FAILED|FAIL:|ERROR:\ test|ERROR\ \S+\.py|g?make(?:\[\d+\])?:\ \*{3}\ \[)
@@ -113,13 +114,16 @@ def ranked_lines(output: str) -> list[Line]:
     exception, while a compiler's or a shell's later errors follow from the first.
     """
 
+    lines = read_lines(output)
+    is_prose = bool(lines and _SENTENCE.fullmatch(lines[0].text))  # a message leads with its point
+
     def rank(numbered: tuple[int, Line]) -> tuple[int, bool, int]:
         position, (strength, text) = numbered
         is_root = strength is Strength.CAUSE and _ROOT_CAUSE.search(text) is not None
-        last_is_best = strength is Strength.TEXT or _ENDS_PROGRAM.match(text)
+        last_is_best = not is_prose if strength is Strength.TEXT else _ENDS_PROGRAM.match(text)
         return strength, is_root, position if last_is_best else -position
 
-    return [line for _, line in sorted(enumerate(read_lines(output)), key=rank, reverse=True)]
+    return [line for _, line in sorted(enumerate(lines), key=rank, reverse=True)]
 
 
 def _strength(text: str) -> Strength:

@@ -11,7 +11,8 @@ _ERROR_CHARS = 300
 
 _SHELL = re.compile(r"^(?:\S*/)?-?(?:ba|z|da)?sh: (?:(?:eval|-c): )?(?:(?:line )?\d+: )?")
 _NO_COMMAND = re.compile(
-    r"command not found: (\S+)|(?<!\S)([^\s:]+): (?:command not found(?!:)|コマンドが見つかりません)"
+    r"command not found: (\S+)"
+    r"|(?<!\S)([^\s:]+): (?:command not found(?!:)|コマンドが見つかりません)"
     r"|(?:sh|\d): (\S+): not found$"
 )
 _NO_MODULE = re.compile(r"no module named ['\"]?([\w.]*\w)")
