@@ -48,6 +48,9 @@ def supervise(run: Run) -> State[None]:
             ending = Ending(Outcome.FAILED, f"yaoki could not go on: {error!r}")
         run.conclude(ending.outcome, ending.reason)
         if ending.outcome in _ALERTS and not run.job.watch_only:
+            run.escalate(
+                "blocked" if ending.outcome is Outcome.BLOCKED else "give_up", ending.reason
+            )
             notify(run, _ALERTS[ending.outcome], ending.reason)
         call_subflow(observer, run)
         if server_is_up():
