@@ -14,7 +14,7 @@ from benchmarks.corpus import corpus_folder, indexed_runs
 from yaoki.memory.ledger import Ledger
 from yaoki.memory.recall import records_of_error
 from yaoki.memory.record import Record
-from yaoki.memory.signatures import error_line
+from yaoki.memory.signatures import error_line, signature
 from yaoki.project import Project
 from yaoki.traces.events import Start, ToolEnd, ToolStart
 from yaoki.traces.files import open_trace
@@ -34,6 +34,7 @@ class Query(NamedTuple):
     """The kind of the first record that `recall --error` gives."""
     found_by_text: str | None
     """The same for the baseline, which compares whole outputs."""
+    has_same_signature: bool
 
 
 def failures_of(run: dict[str, Any], kinds: dict[int, str]) -> tuple[str, list[Failure]]:
@@ -61,9 +62,10 @@ def queries(scratch: Path) -> Iterator[Query]:
         by_text = {output: kind for kind, output in earlier[run["group"]]}
         seen = {kind for kind, _ in earlier[run["group"]]}
         for place, failure in enumerate(failures):
-            found = [each.extra["kind"] for each in records_of_error(project, failure.output)]
+            first = next(iter(records_of_error(project, failure.output)), None)
+            is_same = first is not None and first.signature == signature(error_line(failure.output))
             is_repeat = any(other.kind == failure.kind for other in failures[:place])
-            answers = next(iter(found), None), by_text.get(failure.output)
+            answers = first and first.extra["kind"], by_text.get(failure.output), is_same
             yield Query(failure, is_repeat, failure.kind in seen, *answers)
         earlier[run["group"]] += failures
         Ledger(project).append(
@@ -89,6 +91,9 @@ def main() -> None:
     for title, some in (("each kind once a run", distinct), ("every failing call", asked)):
         report(title, some)
         report("  exact text (baseline)", some, "found_by_text")
+        split = [q for q in some if q.has_same_signature and q.found != q.failure.kind]
+        misses = sum(query.is_seen for query in split)
+        print(f"  same signature, other label: {misses} misses, {len(split) - misses} new errors")
 
 
 if __name__ == "__main__":

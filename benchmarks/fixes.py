@@ -47,6 +47,8 @@ def main(seed: int | None = None, size: int = 50) -> None:
     findings = corpus_findings()
     fixed = [(path, finding) for path, finding in findings if finding.fix]
     print(f"{len(findings)} records, {len(fixed)} with a fix ({len(fixed) / len(findings):.0%})")
+    labelled = {(row["file"], row["kind"]) for row in indexed_runs("error-kinds.jsonl")}
+    print(f"{len(fixed) / len(labelled):.0%} of {len(labelled)} labelled failures, each once a run")
     if seed is not None:
         for place, (path, finding) in enumerate(random.Random(seed).sample(fixed, size), 1):
             print(f"\n#{place} ", end="")

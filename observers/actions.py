@@ -173,7 +173,7 @@ def _kind(program: str, arguments: tuple[str, ...]) -> Kind:
     names = {program, f"{program}-{verb}"}
     if names & _SETUPS:
         return Kind.SETUP
-    if program == "find" and "-delete" in arguments:
+    if program == "find" and {"-delete", "rm", "chmod"}.intersection(arguments):
         return Kind.RUN
     if names & _LOOKS or {"--help", "--version"}.intersection(arguments):
         return Kind.LOOK

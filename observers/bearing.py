@@ -12,6 +12,7 @@ from yaoki.observers.shell import base_name
 _NAME = re.compile(r"\w(?:[\w.+-]*\w)?")
 _QUOTED = re.compile(r"(?<!\w)['\"`‘]([^\s'\"`’]{2,80})['\"`’]")
 _PROSE_FILE = re.compile(r"(?i).*\.(?:md|rst|log)|(?:notes?|todo|readme|changelog)\b.*")
+_VALUES = re.compile(r"(?<![^=])[^=-][^=]*")  # both sides of A=b, but no flag
 _ACTIVATION = re.compile("activate|PATH=")
 
 
@@ -34,7 +35,10 @@ def supplying(failure: Attempt, steps: list[Step]) -> list[Step]:
         if step.action.kind is Kind.SETUP and _ACTIVATION.search(step.action.text)
     ]
     if named or activations:
-        chosen = (named or installs)[-1:] + activations[-2:]
+        removals = [
+            s for s in steps if s.action.program in ("rm", "find") and subjects & _touched(s)
+        ]
+        chosen = removals[-1:] + (named or installs)[-1:] + activations[-2:]
         return [step for step in steps if step in chosen]
     edits = _edits_of_involved_files(failure, steps)
     if installs:
@@ -80,6 +84,8 @@ def _edits_of_involved_files(failure: Attempt, steps: list[Step]) -> list[Step]:
 
 def _subjects(error: str) -> set[str]:
     """The names that an error is about: those in quotes, paths, and what looks like code."""
+    if error.startswith("AssertionError"):
+        return set()  # it quotes values
     names = {base_name(name) for name in _QUOTED.findall(error)}
     for word in error.split():
         if "/" in word or "_" in word or "." in word.strip("."):
@@ -91,7 +97,7 @@ def _touched(step: Step) -> set[str]:
     """The names that a step acts on."""
     action = step.action
     words = action.files if action.kind is Kind.EDIT else action.arguments or action.fields.values()
-    parts = (base_name(part) for word in words for part in word[:300].split("="))
+    parts = (base_name(part) for word in words for part in _VALUES.findall(word[:300]))
     return {name.lower() for part in parts for name in _NAME.findall(part)}
 
 

@@ -56,16 +56,21 @@ class Call:
 
     @cached_property
     def succeeded(self) -> bool:
-        if self.ok is False or self.error or _STILL_RUNNING.search(self.output):
+        if self.ok is False or self.error or self.is_unfinished:
             return False
         if not self._status_is_unsure:
             return "Traceback (most recent" not in self.output
-        if self.ok is None and _PROMPT.search(self.output) and self.output.rstrip()[-1] not in "#$":
-            return False  # the terminal has not come back to its prompt
         if all(action.kind in _QUIET for action in self.actions):
             return True
         complains = self.lines and self.lines[0].strength > Strength.TEXT
         return bool(self.lines) and not complains and not _RED_SUMMARY.search(self.output)
+
+    @property
+    def is_unfinished(self) -> bool:
+        """It went to the background, or its terminal has not come back to the prompt."""
+        if self.ok is None and _PROMPT.search(self.output):
+            return self.output.rstrip()[-1] not in "#$"
+        return _STILL_RUNNING.search(self.output[:300]) is not None
 
     def shows(self, known: str) -> bool:
         """Whether a line of its output has this signature."""

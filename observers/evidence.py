@@ -126,7 +126,7 @@ def _steps(failure: Attempt, between: list[Call], retry: Attempt) -> list[Step]:
     steps: dict[tuple[str, str], Step] = {}
     for call in (*between, retry.call):
         last = retry.action if call is retry.call else culprit(call) if call.error else None
-        if call.error and last is None:
+        if last is None and (call.error or _was_cut_off(call)):
             continue
         again = [retry_in(call, each, failure.call.error) for each in redone]
         for action in call.actions[: call.actions.index(last) if last else None]:
@@ -134,6 +134,11 @@ def _steps(failure: Attempt, between: list[Call], retry: Attempt) -> list[Step]:
             if changes and (action.text, action.content) not in tried:
                 steps.setdefault((action.text, action.content), Step(call.number, action))
     return list(steps.values())
+
+
+def _was_cut_off(call: Call) -> bool:
+    """A server is meant to keep running. An installation is not."""
+    return call.is_unfinished and any(action.kind is Kind.INSTALL for action in call.actions)
 
 
 def _is_near(failure: Attempt, retry: Attempt) -> bool:

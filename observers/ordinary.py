@@ -48,7 +48,7 @@ def is_slip(error: str) -> bool:
 
 def _found_nothing(call: Call, failed: Action) -> bool:
     """A search or a comparison answers "no" with its exit status."""
-    if failed.kind in (Kind.LOOK, Kind.IDLE) and _NO_MATCH.search(call.error):
+    if failed.kind in (Kind.LOOK, Kind.IDLE) and _NO_MATCH.search(call.output):
         return True
     if failed.program == "find" and "Permission denied" in call.error:
         return True  # of some corner of a tree that it searched

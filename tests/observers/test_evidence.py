@@ -168,6 +168,15 @@ def test_a_step_that_had_not_ended_before_the_retry_began_proves_nothing():
     assert fixes(failure, install, retry[0], ToolEnd(id=install.id, ok=True), retry[1]) == [""]
 
 
+def test_an_installation_that_was_cut_off_is_not_the_fix():
+    prompt, run = "me@box:~$ ", "python app.py"
+    assert fixes(
+        works(run, f"{missing('app')}{prompt}", None),
+        works("pip install -e .", f"{prompt}pip install -e .\nCollecting", None),
+        works(f"PYTHONPATH=src {run}", f"ready\n{prompt}", None),
+    ) == [f"Run `PYTHONPATH=src {run}` in place of `{run}`."]
+
+
 def test_many_unrelated_changes_leave_the_cause_unknown():
     changes = [event for name in "abc" for event in works(f"./{name}.sh")]
     assert fixes(fails("make", "Error: bad state"), changes, works("make")) == [""]
