@@ -1,9 +1,12 @@
 import json
+import shutil
+import sys
 
 import pytest
 
 from tests.agents.installed import needs, of_type, rig_for
 from yaoki.drill.script import Run, Say
+from yaoki.errors import InputError
 from yaoki.watch.judge import Judge
 from yaoki.watch.limits import Limits
 from yaoki.watch.verdicts import Done
@@ -54,6 +57,14 @@ def test_allow_tools_opens_one_command_to_a_job_without_a_shell(rig):
     events = rig.run(adapter, adapter.start("Go."), Run("git init -q"), Run("touch made.txt"))
 
     assert [end.failed for end in of_type(events, "tool_end")] == [False, True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the sandbox is built in")
+def test_a_sandbox_that_cannot_start_is_refused_before_the_run(rig):
+    adapter = rig.adapter(sandbox=True, command=[shutil.which("claude")])
+
+    with pytest.raises(InputError, match="bubblewrap and socat"):
+        adapter.check_ready(adapter.job, {"PATH": str(rig.workspace)})
 
 
 def test_its_own_timeouts_come_after_the_watchdogs(rig):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.agents.installed import needs, of_type, rig_for, verdicts
 from yaoki.drill.script import Run, Say
+from yaoki.errors import InputError
 from yaoki.traces.events import StopMode
 from yaoki.watch.limits import Limits
 from yaoki.watch.verdicts import Stop
@@ -28,6 +29,13 @@ def test_denied_commands_that_the_stream_omits_are_still_a_dead_session(rig):
     assert [end.failed for end in of_type(events, "tool_end")] == [True] * 10
     stops = [each for each in verdicts(events, Limits()) if isinstance(each, Stop)]
     assert stops[0].mode == StopMode.SESSION_DEAD
+
+
+def test_a_prompt_that_it_would_refuse_is_refused_before_the_run(rig):
+    adapter = rig.adapter(prompt="x" * 2**20)
+
+    with pytest.raises(InputError, match="Put the bulk in a file"):
+        adapter.check_ready(adapter.job, rig.env)
 
 
 def test_compaction_and_the_window_come_from_the_session_file(rig):

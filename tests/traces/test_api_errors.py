@@ -25,6 +25,7 @@ NOON = datetime(2026, 5, 3, 12, tzinfo=UTC)
         ("", 529, "overloaded"),
         ("Reconnecting... 1/5 (error sending request)", None, "overloaded"),
         ("Reconnecting... 1/5 (something new)", None, "other"),
+        ("Sandbox required but unavailable", None, "other"),
         ("No such model; request 4013 of 500", 404, "other"),
     ],
 )

@@ -94,11 +94,12 @@ def test_the_bare_events_of_a_command_are_a_trace(tmp_path):
         (b"just words\n", "unknown format"),
         (b'{"ts":"2026-05-03","task":"a","tool":"b","error":"c"}\n', "unknown format"),
         (b'{"type":"init","session_id":"s"}\n{"type":"result","status":"ok"}\n', "unknown format"),
+        (b'{\n "schema_version": "ATIF-v1.2"\n "steps": []\n}', "Line 3 is not valid JSON"),
         (b"[" * 100_000 + b"]" * 100_000, "unknown format"),
         (b"\x1f\x8b and no more gzip than that", "gzip data is damaged"),
         (gzip.compress(b"\n" + b"x" * (TRACE_LINE_BYTES + 1)), "line 2: longer than"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_is_no_trace_is_refused_with_its_name_and_the_cause(content, cause, tmp_path):
     (tmp_path / "night.log").write_bytes(content)

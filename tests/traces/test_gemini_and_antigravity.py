@@ -67,6 +67,12 @@ def test_a_model_error_and_a_later_checkpoint_are_not_results(tmp_path):
     assert (error.kind, compaction.type) == ("overloaded", "compaction")
 
 
+def test_the_time_until_a_person_types_again_is_not_the_agents_silence(tmp_path):
+    rows = [agy_calls(0, "rm x"), agy_step(1, "ERROR_MESSAGE"), agy_step(3000, "USER_INPUT")]
+
+    assert [end.t for end in read(tmp_path, rows, "end")] == [0]
+
+
 def test_a_denied_step_in_the_stream_has_failed(tmp_path):
     [end] = read(tmp_path, [agy_tool(2, "rm x", "ERROR", error={"message": "denied"})], "tool_end")
 

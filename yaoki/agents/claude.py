@@ -2,12 +2,15 @@
 
 import json
 import re
+import shutil
+import sys
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from yaoki.agents.adapter import Launch
 from yaoki.agents.installed import InstalledAgent
+from yaoki.errors import InputError
 from yaoki.files import write_atomically
 from yaoki.settings import Job, McpServer
 from yaoki.traces.events import Alive, Event
@@ -37,6 +40,16 @@ class Claude(InstalledAgent):
         self._stream = ClaudeStream(self._id_prefix)
         self._log: Path | None = None
         self._log_size = 0
+
+    @classmethod
+    def check_ready(cls, job: Job, env: Mapping[str, str]) -> None:
+        super().check_ready(job, env)
+        needed = ("bwrap", "socat") if job.sandbox and sys.platform == "linux" else ()
+        if not all(shutil.which(program, path=env.get("PATH")) for program in needed):
+            raise InputError(
+                "Claude Code's sandbox needs bubblewrap and socat. "
+                "Install them, or set sandbox = false."
+            )
 
     def poll(self) -> Iterator[Event]:
         """Its standard output can go quiet while its session file still grows."""

@@ -7,6 +7,7 @@ from yaoki.agents.adapter import Launch
 from yaoki.agents.codex_config import CodexConfig
 from yaoki.agents.installed import InstalledAgent
 from yaoki.agents.tail import FileTail
+from yaoki.errors import InputError
 from yaoki.settings import Job
 from yaoki.traces.events import Alive, Compaction, Event, Model, ToolEnd, ToolStart
 from yaoki.traces.lines import json_object
@@ -15,6 +16,7 @@ from yaoki.traces.readers.codex_rollout import CodexRollout
 from yaoki.traces.readers.node import Node
 
 _WORK = Model | ToolStart | ToolEnd | Compaction
+_PROMPT_CHARS = 1_000_000  # Codex refuses 2**20, and the lessons need room
 
 
 class Codex(InstalledAgent):
@@ -34,6 +36,15 @@ class Codex(InstalledAgent):
         self._rollout = CodexRollout(self._id_prefix)
         self._file: FileTail | None = None
         self._stream_gave_work = False
+
+    @classmethod
+    def check_ready(cls, job: Job, env: Mapping[str, str]) -> None:
+        super().check_ready(job, env)
+        if len(job.prompt) > _PROMPT_CHARS:
+            raise InputError(
+                f"The prompt is over the {_PROMPT_CHARS:,} characters that Codex can take. "
+                "Put the bulk in a file, and name that file in the prompt."
+            )
 
     def poll(self) -> Iterator[Event]:
         if self._came_up and self.session_id and not (self._file or self._stream_gave_work):

@@ -73,6 +73,7 @@ class CodexConfig:
             table = {"command": server.command, "args": server.args}
             table |= {"env_vars": list(passed), "env": clashes}
         table |= {"tool_timeout_sec": timeout_ms // 1000, "default_tools_approval_mode": "approve"}
+        table["required"] = True  # or a slow server is left out of the turn, with only a warning
         self._set(f"mcp_servers.{name}", table)
 
     def _set(self, key: str, value: object) -> None:

@@ -29,7 +29,8 @@ _WORDS: dict[ApiErrorKind, str] = {
 _WEAK_WORDS: dict[ApiErrorKind, str] = {
     "quota": r"quota",
     "auth": r"permission.(denied|error)",
-    "overloaded": r"overloaded|unavailable|high demand|at capacity|no capacity|bad gateway"
+    "overloaded": r"overloaded|high demand|at capacity|no capacity|bad gateway"
+    r"|(service|temporarily|currently|status)\W{1,4}unavailable"
     r"|server.error|internal error|connection.?(error|refused|reset|failed|closed)"
     r"|error sending request|\beconn|enotfound|eai.again|no such host|name resolution|fetch failed"
     r"|unable to connect|network (is |error)|stream disconnected|waiting for network",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from yaoki.errors import InputError
 from yaoki.traces.events import Event
-from yaoki.traces.lines import read_objects
+from yaoki.traces.lines import read_objects, syntax_error_in
 from yaoki.traces.readers.antigravity_stream import AntigravityStream
 from yaoki.traces.readers.antigravity_transcript import AntigravityTranscript
 from yaoki.traces.readers.atif import Atif
@@ -48,12 +48,14 @@ class Trace:
 def open_trace(path: Path) -> Trace:
     """Recognise a file by its content. Raises InputError if it is unreadable or unknown."""
     _require_file(path)
+    row = None
     for row in map(Node, islice(read_objects(path), _ROWS_TO_RECOGNISE)):
         for reader in _READERS:
             if reader.recognises(row):
                 return Trace(path, reader.format)
+    cause = syntax_error_in(path) if row is None else ""
     raise InputError(
-        f"{path} is in an unknown format. yaoki reads UTF-8 JSON, gzipped or not, "
+        f"{path} is in an unknown format. {cause}yaoki reads UTF-8 JSON, gzipped or not, "
         f"in these formats: {', '.join(READERS)}."
     )
 

@@ -1,6 +1,7 @@
 """From the bytes of a recorded file to JSON objects."""
 
 import gzip
+import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -42,6 +43,22 @@ def read_objects(path: Path) -> Iterator[dict[str, Any]]:
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, dict):
                 yield item
+
+
+def syntax_error_in(path: Path) -> str:
+    """Where and why a file that gave no object is not JSON, unless it is too big to say."""
+    text = StringIO()
+    for line in _read_lines(path):
+        text.write(line)
+        if text.tell() > TRACE_LINE_BYTES:
+            return ""
+    try:
+        json.loads(text.getvalue())
+    except json.JSONDecodeError as error:
+        return f"Line {error.lineno} is not valid JSON: {error.msg}. "
+    except (ValueError, RecursionError):
+        pass
+    return ""
 
 
 def _read_values(path: Path) -> Iterator[Any]:

@@ -37,6 +37,7 @@ class AntigravityTranscript(Reader):
         super().__init__()
         self._steps: dict[int, Node] = {}
         self._reply: Node | None = None
+        self._turn_is_open = False
         self._unanswered: deque[str] = deque()
 
     @staticmethod
@@ -66,12 +67,14 @@ class AntigravityTranscript(Reader):
         if kind in ("USER_INPUT", "PLANNER_RESPONSE"):
             yield from self._release()
             self._unanswered.clear()
+        if kind == "USER_INPUT" and self._turn_is_open:
+            yield End()  # it leaves no step when a denial or the user ends a turn
         self._now = step["created_at"].epoch
         if kind == "USER_INPUT":
             request = content.partition("</USER_REQUEST>")[0].removeprefix("<USER_REQUEST>")
             yield self._prompted(request.strip())
         elif kind == "PLANNER_RESPONSE":
-            self._reply = step
+            self._reply, self._turn_is_open = step, bool(step["tool_calls"] or not content)
             if not step["tool_calls"]:
                 yield from self._release()
         elif is_result and (self._reply or self._unanswered):

@@ -31,9 +31,9 @@ class Atif(Reader):
             lane = "sidechain" if step["extra"]["is_sidechain"] else None
             if step["extra"]["context_management"]["type"].text == "compaction":
                 yield Compaction(lane=lane)
-            elif step["source"].text == "user" and not lane:
+            elif _source(step) == "user" and not lane:
                 yield self._prompted(step["message"].prose)
-            elif step["source"].text == "agent":
+            elif _source(step) == "agent":
                 if not _continues(previous, step):
                     tokens = step["metrics"].total("prompt_tokens")
                     yield Model(text=_words(step), context_tokens=tokens, lane=lane)
@@ -45,7 +45,7 @@ class Atif(Reader):
         for position, call in enumerate(calls):
             tool, args = call["function_name"].text, call["arguments"].value
             yield self._calls.start(str(position), tool, args, lane)
-        if not (calls or lane) and (not following or following["source"].text == "user"):
+        if not (calls or lane) and (not following or _source(following) == "user"):
             yield End(ok=True, text=_words(step))
         self._now = following["timestamp"].epoch or self._now
         for position, (call, result) in enumerate(zip(calls, _results(step), strict=True)):
@@ -59,11 +59,15 @@ class Atif(Reader):
                 yield from self._calls.end(str(position), outcome, lane)
 
 
+def _source(step: Node) -> str:
+    return "agent" if step["tool_calls"] else step["source"].text.strip().lower()
+
+
 def _continues(previous: Node, step: Node) -> bool:
     """Some exporters split one reply into a step for its words and a step for each call."""
     time = step["timestamp"].text
     same_time = bool(time) and time == previous["timestamp"].text
-    return same_time and previous["source"].text == "agent" and not step["metrics"]
+    return same_time and _source(previous) == "agent" and not step["metrics"]
 
 
 def _words(step: Node) -> str:

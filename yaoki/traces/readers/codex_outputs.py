@@ -40,9 +40,9 @@ def _script_outcome(header: str, body: str) -> Outcome:
 
 
 def _chunk(text: str) -> Outcome | None:
-    result = Node(json_object(text))
-    if "output" in result and ("chunk_id" in result or "exit_code" in result):
+    result = Node(json_object(text) if '"output"' in text else None)
+    if "chunk_id" in result or "exit_code" in result:
         return Outcome.of_command(result["output"].text, result["exit_code"].integer)
-    if "output" in result and "exit_code" in result["metadata"]:
+    if "exit_code" in result["metadata"]:
         return Outcome.of_command(result["output"].text, result["metadata"]["exit_code"].integer)
     return None
