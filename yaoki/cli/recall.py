@@ -9,6 +9,7 @@ from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.errors import InputError
 from yaoki.memory.lessons import lesson_line
+from yaoki.memory.line_file import LineFile
 from yaoki.memory.recall import lessons_for, records_of_error
 from yaoki.memory.record import Record
 from yaoki.project import Project
@@ -50,7 +51,9 @@ def recall(
 
 
 def _for_task(project: Project, text: str, limit: int) -> list[Record]:
-    if project.settings_file.exists() and text in project.settings.jobs:
+    # Loading the settings takes as long as reading 50,000 records, so look for the name first.
+    may_be_job = text.encode(errors="replace") in LineFile.read(project.settings_file).content
+    if may_be_job and text in project.settings.jobs:
         from yaoki.config import read_text
 
         job = project.settings.jobs[text]

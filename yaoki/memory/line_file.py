@@ -43,11 +43,11 @@ class LineFile:
 
     @cached_property
     def lines(self) -> list[bytes]:
+        lines = self.content.splitlines()
         # Joining files with `cat` leaves a mark at the start of a later line, too.
-        return [
-            _MARKS.sub(b"", line) if line[:3] == BOM_UTF8 else line
-            for line in self.content.splitlines()
-        ]
+        if BOM_UTF8 in self.content:
+            return [_MARKS.sub(b"", line) if line[:3] == BOM_UTF8 else line for line in lines]
+        return lines
 
     def totals_after(self, edit: Edit) -> dict[bytes, int]:
         """How often each line that the edit touches will occur: a goal, so safe to redo."""
