@@ -1,8 +1,6 @@
 """What surrounds a run in Prefect: its labels, the ways to cancel it, and tidying up."""
 
 import contextlib
-import signal
-import threading
 from collections.abc import Iterator
 
 from prefect import tags
@@ -12,14 +10,13 @@ from yaoki.observers.aftermath import settle_killed_runs
 from yaoki.runs.history import prune, too_late
 from yaoki.runs.record import Outcome
 from yaoki.runs.run import Run
+from yaoki.runs.signals import cancellable_by_signal
 from yaoki.tasks.server import (
     cancellable_from_prefect,
     forward_log,
     impatient_client,
     report_unreported,
 )
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextlib.contextmanager
@@ -50,23 +47,3 @@ def kept_in_the_books(run: Run) -> Iterator[None]:
 def reason_to_skip(run: Run) -> str | None:
     scheduled = run.record.scheduled
     return run.take_turn() or (too_late(run.project, run.job, scheduled) if scheduled else None)
-
-
-@contextlib.contextmanager
-def cancellable_by_signal(run: Run) -> Iterator[None]:
-    """A signal ends the run in good order: the tree is stopped, and the observer still runs."""
-
-    def cancel(number: int, _: object) -> None:
-        if number == signal.SIGINT and run.cancellation:
-            raise KeyboardInterrupt  # the second Ctrl-C does not wait
-        run.cancel(f"It was cancelled by {signal.Signals(number).name}.")
-
-    is_main = threading.current_thread() is threading.main_thread()
-    # A signal that is being ignored, as under nohup, stays so.
-    heeded = [number for number in _SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
-    previous = {number: signal.signal(number, cancel) for number in heeded if is_main}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -5,12 +5,10 @@ from typing import Concatenate, ParamSpec, TypeVar
 from prefect import Flow
 
 from yaoki.runs.run import Run
-from yaoki.tasks.server import server_is_up
+from yaoki.tasks.server import SERVER_DOWN, server_is_up
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-SERVER_DOWN = "The Prefect server did not answer, so its UI lacks part of this run."
 
 
 def call_subflow(

@@ -48,9 +48,6 @@ def supervise(run: Run) -> State[None]:
             ending = Ending(Outcome.FAILED, f"yaoki could not go on: {error!r}")
         run.conclude(ending.outcome, ending.reason)
         if ending.outcome in _ALERTS and not run.job.watch_only:
-            run.escalate(
-                "blocked" if ending.outcome is Outcome.BLOCKED else "give_up", ending.reason
-            )
             notify(run, _ALERTS[ending.outcome], ending.reason)
         call_subflow(observer, run)
         if server_is_up():
@@ -62,6 +59,8 @@ def _climb(run: Run, opening: str) -> Ending:
     """One session after another, until the run ends."""
     job, note = run.job, resumption_note(run)
     for number in itertools.count(1):
+        if reason := run.cancellation:
+            return Ending(Outcome.CANCELLED, reason)
         decision = _watch(run, Session(run, job, opening, note), number)
         if isinstance(decision, Ending):
             return decision

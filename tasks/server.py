@@ -21,6 +21,8 @@ from yaoki.runs.record import past_runs
 from yaoki.runs.run import Run
 from yaoki.tasks.states import final_state
 
+SERVER_DOWN = "The Prefect server did not answer, so its UI lacks part of this run."
+
 _ANSWER_S = 10
 _CANCEL_POLL_S = 5
 
@@ -29,7 +31,7 @@ _CANCEL_POLL_S = 5
 def impatient_client() -> Iterator[SyncPrefectClient]:
     """Prefect's own retries take a minute to notice that a server is down."""
     with (
-        temporary_settings({"client.max_retries": 0}),
+        temporary_settings({"client.max_retries": 0, "client.server_version_check_enabled": False}),
         get_client(sync_client=True, httpx_settings={"timeout": _ANSWER_S}) as client,
     ):
         yield client
@@ -49,13 +51,12 @@ def cancellable_from_prefect(run: Run) -> Iterator[None]:
     done = threading.Event()
 
     def poll() -> None:
-        while not done.wait(_CANCEL_POLL_S):
-            with contextlib.suppress(Exception), impatient_client() as client:
-                while not done.is_set():
+        with impatient_client() as client:
+            while not done.wait(_CANCEL_POLL_S):
+                with contextlib.suppress(Exception):  # the server may come back
                     state = client.read_flow_run(UUID(run.record.flow_run_id)).state
                     if state and (state.is_cancelling() or state.is_cancelled()):
                         run.cancel("It was cancelled in Prefect.")
-                    done.wait(_CANCEL_POLL_S)
 
     threading.Thread(target=contextvars.copy_context().run, args=[poll], daemon=True).start()
     try:

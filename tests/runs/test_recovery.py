@@ -44,7 +44,7 @@ def test_all_three_tiers_in_order_and_what_prefect_shows(night, server):
     assert server.state_of(flow_run) == "Recovered"
     wait_until(lambda: server.tasks_of(flow_run).get("publish") == "Completed")
     shown = server.tasks_of(flow_run)
-    assert [shown[f"watchdog #{n}"] for n in (1, 2, 3)] == ["Failed", "Failed", "Completed"]
+    assert [shown[f"watchdog #{n}"] for n in (1, 2, 3)] == ["Failed", "Failed", "Recovered"]
     assert [shown[f"agent #{n}"] for n in (1, 2, 3)] == ["Stopped", "Stopped", "Completed"]
     assert shown["nudge (tier 1)"] == "Completed"
     assert "job:job" in server.ask(f"/flow_runs/{flow_run}")["tags"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from yaoki.cli.direct import start_run
 from yaoki.cli.drill import scratch_prefect
 from yaoki.cli.output import say, warn
-from yaoki.cli.run import start_run
 from yaoki.drill import work
 from yaoki.drill.scene import set_scene
 from yaoki.drill.two_nights import Night, forgetful_model, play_night

@@ -8,10 +8,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from yaoki.cli.direct import interrupt_on_any_signal, start_run
 from yaoki.cli.options import JsonFlag
 from yaoki.cli.output import print_json, print_table, say, warn
 from yaoki.cli.prefect_server import connected_to_prefect
-from yaoki.cli.run import interrupt_on_any_signal, start_run
 from yaoki.drill.faults import FAULTS, PATIENCE_S, faults_named
 from yaoki.drill.isolation import isolated, keep
 from yaoki.drill.rehearsal import check_agent
@@ -19,7 +19,7 @@ from yaoki.drill.result import Result
 from yaoki.drill.series import rehearse_all
 from yaoki.text import counted, duration
 
-_VERDICTS = {True: "pass", False: "FAIL", None: "cannot occur"}
+_VERDICTS = {True: "pass", False: "FAIL"}
 _HEADERS = ("fault", "result", "outcome", "what yaoki did", "detected", "recovered")
 
 
@@ -51,7 +51,7 @@ def drill(
             for result in finished:
                 results[result.fault] = result
                 warn(f"[{len(results)}/{len(faults)}] {result.fault}: {_VERDICTS[result.passed]}")
-        if has_failed := any(result.passed is False for result in results.values()):
+        if has_failed := not all(result.passed for result in results.values()):
             keep(folder)
     in_order = [results[each.name] for each in faults]
     if json:
@@ -82,13 +82,10 @@ def _show(results: Sequence[Result], agent: str) -> None:
         "and minutes in a real job."
     )
     for result in results:
-        if result.reasons:
-            say("\n  ".join([f"\n{result.fault}: {_VERDICTS[result.passed]}", *result.reasons]))
-        if result.trace:
-            say(f"  Trace: {result.trace}")
-    tried = [result.passed for result in results if result.passed is not None]
-    untried = f"; {len(results) - len(tried)} cannot occur" if len(tried) < len(results) else ""
-    say(f"\n{sum(tried)} of {counted(len(tried), 'fault')} passed{untried}.")
+        if not result.passed:
+            say("\n  ".join([f"\n{result.fault} failed:", *result.reasons, f"See {result.trace}"]))
+    passed = sum(result.passed for result in results)
+    say(f"\n{passed} of {counted(len(results), 'fault')} passed.")
 
 
 def _row(result: Result) -> list[str | None]:

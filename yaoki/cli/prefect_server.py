@@ -65,6 +65,7 @@ def point_at(api_url: str) -> None:
 @contextlib.contextmanager
 def connected_to_prefect() -> Iterator[None]:
     """Flows can be run inside this, from any thread. Enter it before Prefect is imported."""
+    logging.raiseExceptions = False  # or Prefect prints each log batch that it could not send
     is_known = use_known_server()
     from yaoki.tasks.server import server_is_up
 
@@ -73,8 +74,9 @@ def connected_to_prefect() -> Iterator[None]:
             if is_known:
                 logger.warning("The Prefect server does not answer, so an embedded one is used.")
             _start_embedded(stack)
-        stack.callback(_flush)
         yield
+        if server_is_up():
+            _flush()
 
 
 @contextlib.contextmanager

@@ -1,15 +1,15 @@
 """`yaoki run` and `yaoki resume`."""
 
-import signal
+import os
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 from pydantic import JsonValue
 
+from yaoki.cli.direct import carry_out
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say
-from yaoki.cli.prefect_server import connected_to_prefect
 from yaoki.config import read_text
 from yaoki.errors import InputError
 from yaoki.jobs import RunRequest
@@ -17,7 +17,6 @@ from yaoki.observers.aftermath import settle_killed_runs
 from yaoki.project import Project
 from yaoki.runs.account import as_json, as_text, next_command
 from yaoki.runs.lookup import find_run
-from yaoki.runs.record import Outcome, RunFolder, RunRecord
 from yaoki.runs.run import Run
 
 _WORDS_AFTER_DASHES = Parameter(show=False, allow_leading_hyphen=True, json_list=False)
@@ -96,7 +95,7 @@ def run(
         limits=_given(**limits | dict(map(_limit, limit or []))) or None,
     )
     request = RunRequest(job=job, prompt=prompt, settings=settings)
-    return _report(_carry_out(Run(folder, request)), folder, json=json)
+    return _run_and_report(Run(folder, request), json=json)
 
 
 def resume(which: str, /, *, project: ProjectOption = HERE, json: JsonFlag = False) -> int:
@@ -115,55 +114,20 @@ def resume(which: str, /, *, project: ProjectOption = HERE, json: JsonFlag = Fal
         raise InputError(f"Run {earlier.run_id} is {state}, so there is nothing to resume.")
     carried_on = Run(folder, RunRequest.model_validate(earlier.request))
     carried_on.record.resumed_from = earlier.run_id
-    return _report(_carry_out(carried_on), folder, json=json)
+    return _run_and_report(carried_on, json=json)
 
 
-def start_run(project: Project, job: str) -> RunRecord:
-    """Run a job to its end, inside `connected_to_prefect`. Any thread may call this."""
-    return _in_flow(Run(project, RunRequest(job=job)))
-
-
-def _carry_out(prepared: Run) -> RunRecord:
-    prepared.save()
-    interrupt_on_any_signal()
-    try:
-        with connected_to_prefect():
-            return _in_flow(prepared)
-    except KeyboardInterrupt:
-        prepared.conclude(Outcome.CANCELLED, "It was interrupted.")
-        return prepared.record
-    finally:
-        prepared.close()
-
-
-def _in_flow(prepared: Run) -> RunRecord:
-    from yaoki.flows.agent_run import insist_on_running
-    from yaoki.flows.subflow import SERVER_DOWN
-
-    try:
-        state = insist_on_running(prepared)
-        prepared.record.reported = state.name == str(prepared.record.outcome).title()
-        prepared.conclude(Outcome.FAILED, f"Prefect did not run it. {state.message}")
-    except Exception as error:  # the outcome is the work's, whatever became of the server
-        prepared.note(SERVER_DOWN)
-        prepared.conclude(Outcome.FAILED, f"Prefect did not run it: {error!r}")
-    prepared.save()
-    return prepared.record
-
-
-def interrupt_on_any_signal() -> None:
-    """Until the flow takes the signals over, SIGTERM and SIGHUP act as Ctrl-C does."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
-
-
-def _report(record: RunRecord, project: Project, *, json: bool) -> int:
+def _run_and_report(prepared: Run, *, json: bool) -> int:
+    ended_in_order = carry_out(prepared)
+    record = prepared.record
     if json:
-        print_json(as_json(record, RunFolder.of(project, record.run_id)))
+        print_json(as_json(record, prepared.folder))
     else:
         say(f"\n{as_text(record)}\nNext: {next_command(record)}")
-    return 0 if record.outcome and record.outcome.is_success else 1
+    status = 0 if record.outcome and record.outcome.is_success else 1
+    if not ended_in_order:
+        os._exit(status)  # an orderly exit would wait minutes for Prefect's threads
+    return status
 
 
 def _given(**options: JsonValue) -> dict[str, JsonValue]:

@@ -146,8 +146,14 @@ class Run:
             record.result = one_line(self.recorder.worklog.last_words, 2000)
         if gap := self.recorder.writer.gap:
             record.notes.append(gap)
+        if outcome in (Outcome.BLOCKED, Outcome.FAILED):
+            self.escalate("blocked" if outcome is Outcome.BLOCKED else "give_up", reason)
         self.save()
         self.say(f"The run is {outcome}. {reason}")
+
+    @property
+    def is_closed(self) -> bool:
+        return not self._held
 
     def close(self) -> None:
         self.recorder.writer.close()
