@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+import tomllib
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+from zoneinfo import ZoneInfo
 
 from yaoki.errors import InputError
 
@@ -63,6 +65,13 @@ class Project:
 
     @cached_property
     def zone(self) -> tzinfo:
+        """Read apart from the other settings, whose models would add a third to a recall."""
         import tzlocal
 
-        return self.settings.timezone or tzlocal.get_localzone()
+        try:
+            name = tomllib.loads(self.settings_file.read_text("utf-8-sig")).get("timezone")
+            return tzlocal.get_localzone() if name is None else ZoneInfo(name)
+        except FileNotFoundError:
+            return tzlocal.get_localzone()
+        except (OSError, ValueError, KeyError, TypeError):
+            return self.settings.timezone or tzlocal.get_localzone()  # which says what is wrong
