@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import Iterator
 
-from prefect import tags
 from prefect.context import FlowRunContext
 
+from yaoki.flows.subflow import job_tag
 from yaoki.observers.aftermath import settle_killed_runs
 from yaoki.runs.history import prune, too_late
 from yaoki.runs.record import Outcome
@@ -28,12 +28,11 @@ def kept_in_the_books(run: Run) -> Iterator[None]:
     run.record.flow_run_id = str(flow_run.id)
     run.record.scheduled = flow_run.expected_start_time if flow_run.auto_scheduled else None
     forward_log()
-    job_tag = f"job:{run.job.name}"
-    labels = sorted({job_tag, *run.job.tags, *flow_run.tags})
+    labels = sorted({job_tag(run), *run.job.tags, *flow_run.tags})
     with contextlib.suppress(Exception), impatient_client() as client:
         client.update_flow_run(flow_run.id, name=f"{run.job.name}-{run.record.run_id}", tags=labels)
     try:
-        with cancellable_by_signal(run), cancellable_from_prefect(run), tags(job_tag):
+        with cancellable_by_signal(run), cancellable_from_prefect(run):
             settle_killed_runs(run.project)
             report_unreported(run.project)
             yield

@@ -9,7 +9,7 @@ from yaoki.small_model import SmallModel
 
 @flow(
     name="context-reset",
-    flow_run_name="context reset (tier 2)",
+    flow_run_name="tier 2",
     persist_result=False,
     validate_parameters=False,
 )

@@ -9,7 +9,12 @@ from yaoki.small_model import SmallModel
 from yaoki.text import counted
 
 
-@flow(name="observer", flow_run_name="observer", persist_result=False, validate_parameters=False)
+@flow(
+    name="observer",
+    flow_run_name="record failures",
+    persist_result=False,
+    validate_parameters=False,
+)
 def observer(run: Run) -> None:
     """Read the run's trace, and append what it proves to failures.jsonl."""
     # Whoever cancelled is waiting, and a worker kills its run 30 s after asking it to stop.

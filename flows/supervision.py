@@ -5,6 +5,7 @@ inject ─► agent #1    ─► context reset ─► agent #2    ─► rotate 
           └ retry = nudge
 """
 
+import contextlib
 import itertools
 
 from prefect.client.schemas.objects import State
@@ -43,7 +44,8 @@ def supervise(run: Run) -> State[None]:
             return final_state(run.record)
         announce(run)
         try:
-            ending = _climb(run, inject(run))
+            with contextlib.ExitStack() as alerts:
+                ending = _climb(run, inject(run), alerts)
         except Exception as error:  # a vanished workspace, a full disk, a fault of yaoki's own
             ending = Ending(Outcome.FAILED, f"yaoki could not go on: {error!r}")
         run.conclude(ending.outcome, ending.reason)
@@ -55,8 +57,8 @@ def supervise(run: Run) -> State[None]:
     return final_state(run.record)
 
 
-def _climb(run: Run, opening: str) -> Ending:
-    """One session after another, until the run ends."""
+def _climb(run: Run, opening: str, alerts: contextlib.ExitStack) -> Ending:
+    """One session after another, until the run ends. No session waits for an alert to go out."""
     job, note = run.job, resumption_note(run)
     for number in itertools.count(1):
         if reason := run.cancellation:
@@ -69,7 +71,7 @@ def _climb(run: Run, opening: str) -> Ending:
             note = handover.reset(stop, call_subflow(context_reset, run), run.recorder.worklog)
         else:
             job, note = fallback_job(run.job), rotate(run, stop)
-            notify(run, AlertKind.ROTATED, f"{stop.mode}: {stop.evidence}")
+            alerts.callback(notify.submit(run, AlertKind.ROTATED, stop.evidence).wait)
         run.recorder.record(
             Intervention(mode=stop.mode, tier=decision.tier, evidence=stop.evidence, message=note)
         )

@@ -11,6 +11,9 @@ from yaoki.runs.run import Run
 from yaoki.tasks.step import step
 from yaoki.text import one_line
 
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+_LINK_START = re.compile(r"(?i):(?=//)|www(?=\.)|@")
+
 
 @step("publish")
 def publish(run: Run) -> None:
@@ -21,11 +24,13 @@ def publish(run: Run) -> None:
 def as_markdown(record: RunRecord) -> str:
     parts = [f"**{_inert(headline(record))}**"]
     for section in sections(record):
-        items = (f"- {_inert(line)}" for line in section.lines if line.strip())
-        parts.append("\n".join([f"### {section.heading}", "", *items]))
+        items = [f"- {_inert(line)}" for line in section.lines if line.strip()]
+        if body := "\n".join(items) or section.if_empty:
+            parts += [f"### {section.heading}", body]
     return "\n\n".join(parts)
 
 
 def _inert(text: str) -> str:
     """With its punctuation escaped, an agent's text can make no image, tag or heading."""
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", one_line(text, 1200))
+    unlinked = _LINK_START.sub("\\g<0>\N{WORD JOINER}", one_line(text, 1200))
+    return _PUNCTUATION.sub(r"\\\g<0>", unlinked)

@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import logging
 import threading
 from collections.abc import Iterator
@@ -12,8 +13,8 @@ from prefect import get_client, get_run_logger
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 from prefect.client.schemas.objects import State
+from prefect.context import SettingsContext, get_settings_context
 from prefect.exceptions import MissingContextError, ObjectNotFound
-from prefect.settings import temporary_settings
 from prefect.states import Crashed
 
 from yaoki.project import Project
@@ -30,11 +31,18 @@ _CANCEL_POLL_S = 5
 @contextlib.contextmanager
 def impatient_client() -> Iterator[SyncPrefectClient]:
     """Prefect's own retries take a minute to notice that a server is down."""
-    with (
-        temporary_settings({"client.max_retries": 0, "client.server_version_check_enabled": False}),
-        get_client(sync_client=True, httpx_settings={"timeout": _ANSWER_S}) as client,
-    ):
-        yield client
+    context = get_settings_context()
+    # Copied by hand, as `temporary_settings` takes a tenth of a second to validate them all again.
+    once = {"max_retries": 0, "server_version_check_enabled": False}
+    client_settings = context.settings.client.model_copy(update=once)
+    settings = context.settings.model_copy(update={"client": client_settings})
+    with SettingsContext(profile=context.profile, settings=settings):
+        yield _client_for(settings.api.url)
+
+
+@functools.cache
+def _client_for(api_url: str | None) -> SyncPrefectClient:
+    return get_client(sync_client=True, httpx_settings={"timeout": _ANSWER_S}).__enter__()
 
 
 def server_is_up() -> bool:

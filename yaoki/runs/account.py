@@ -17,6 +17,8 @@ from yaoki.watch.ladder import Tier
 class Section:
     heading: str
     lines: list[str]
+    if_empty: str = ""
+    """What a full account says in place of no lines."""
 
 
 def headline(record: RunRecord) -> str:
@@ -27,27 +29,30 @@ def headline(record: RunRecord) -> str:
 
 
 def sections(record: RunRecord) -> list[Section]:
-    """Those that have something to say."""
     check = {None: [], True: ["Passed."], False: ["Not passed."]}[record.verified]
     if record.verified is False:
         check += record.check_output.splitlines()[-10:]
-    every = [
-        Section("Lessons given", [_record_line(lesson) for lesson in record.injected]),
-        Section("Interventions", [_attempt_line(attempt) for attempt in record.interventions]),
+    return [
+        Section("Lessons given", [_record_line(lesson) for lesson in record.injected], "None."),
+        Section(
+            "Interventions", [_attempt_line(attempt) for attempt in record.interventions], "None."
+        ),
         Section("Withheld (watch-only)", [_withheld_line(step) for step in record.withheld]),
-        Section("Check", check),
+        Section("Check", check, "The job has none."),
         Section("The agent's last words", [one_line(record.result, 600)] if record.result else []),
-        Section("Records written", [_record_line(written) for written in record.recorded]),
-        Section("Tokens", [f"{record.tokens:,} input tokens"] if record.tokens else []),
+        Section("Records written", [_record_line(written) for written in record.recorded], "None."),
+        Section(
+            "Tokens", [f"{record.tokens:,} input tokens"] if record.tokens else [], "Not reported."
+        ),
         Section("Notes", record.notes),
     ]
-    return [section for section in every if section.lines]
 
 
 def as_text(record: RunRecord) -> str:
     lines = [headline(record)]
     for section in sections(record):
-        lines += [f"{section.heading}:", *(f"  {line}" for line in section.lines)]
+        if section.lines:
+            lines += [f"{section.heading}:", *(f"  {line}" for line in section.lines)]
     return "\n".join(lines)
 
 

@@ -17,6 +17,7 @@ from yaoki.traces.lines import json_object
 _LOOK_EVERY_S = 0.25
 _BUSY = Alive(sign="cpu")
 _LAST_POLLS = 8
+_SIGNALLED = 128  # from here up a signal ended it, and its last warning is not the cause
 
 
 class AgentStream:
@@ -89,7 +90,7 @@ class AgentStream:
         last_words = self._printed.take()
         if last_words and not self._adapter.prints_events:
             self._record(lambda: [Output(text=last_words)])
-        elif last_words and code and not self._ended_turn:
+        elif last_words and 0 < code < _SIGNALLED and not self._ended_turn:
             self._record(lambda: [End(ok=False, text=last_words)])
         self._record(lambda: [Exit(code=code)])
 
