@@ -1,5 +1,7 @@
 """The agent run, as a worker starts it and as the command line does."""
 
+from typing import Any
+
 from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.exceptions import PrefectHTTPStatusError
@@ -36,7 +38,7 @@ def direct_run(run: Run) -> State[None]:
     return supervise(run)
 
 
-def insist_on_running(run: Run) -> State[None]:
+def insist_on_running(run: Run) -> State[Any]:
     """A server on SQLite answers 503 while it writes for other runs, so the start is repeated."""
     for _ in range(_STARTS - 1):
         try:

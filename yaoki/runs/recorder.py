@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from functools import cached_property
 from pathlib import Path
 
 from yaoki.redact import Redactor
@@ -40,19 +41,21 @@ class Recorder:
         """Set when the watchdog should look now, not at its next poll."""
         self.writer = TraceWriter(trace_file)
         self._redactor = redactor
-        self._clock = AwakeClock()
         self._alive_at: dict[str | None, float] = {}
         self._call_numbers = itertools.count(1)
         self._call_ids: dict[tuple[str | None, str], list[str]] = {}
-        self._has_started = False
         self._counts_replies = False
         self._step: int | None = None
+
+    @cached_property
+    def _clock(self) -> AwakeClock:
+        """It starts when first read, so that Prefect's own start-up is no part of the run."""
+        return AwakeClock()
 
     def now(self) -> float:
         with self.lock:
             now = self._clock.now()
-            # Nobody reads the clock while Prefect starts, and that is no sleep.
-            if (missed := self._clock.take_missed()) >= _NAP_S and self._has_started:
+            if (missed := self._clock.take_missed()) >= _NAP_S:
                 self.record(Wake(gap_s=round(missed)))
             return now
 
@@ -64,7 +67,6 @@ class Recorder:
         event = bounded(self._redactor.event(bounded(event, 2 * limit)), limit)
         with self.lock:
             event.t = now = round(self.now(), 3)
-            self._has_started |= isinstance(event, Start)
             self._renumber(event)
             self._count_tokens(event)
             self.judge.observe(event)

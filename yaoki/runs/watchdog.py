@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from yaoki.heartbeat import write_heartbeat
 from yaoki.runs import attempts, handover
@@ -201,6 +201,7 @@ class Watchdog:
     def _write_heartbeat(self, pulse: Pulse) -> None:
         folders = [self.run.folder.path]
         if self._session.adapter.prints_events:  # a command writes its own
+            pulse = replace(pulse, session_id=self._session.adapter.session_id)
             folders.append(self.run.folder.state_dir)
         for folder in folders:
             with contextlib.suppress(OSError):
