@@ -29,15 +29,21 @@ _CANCEL_POLL_S = 5
 
 
 @contextlib.contextmanager
-def impatient_client() -> Iterator[SyncPrefectClient]:
-    """Prefect's own retries take a minute to notice that a server is down."""
+def without_retries() -> Iterator[None]:
+    """Prefect's own start at two seconds, and take a minute to notice that a server is down."""
     context = get_settings_context()
     # Copied by hand, as `temporary_settings` takes a tenth of a second to validate them all again.
     once = {"max_retries": 0, "server_version_check_enabled": False}
     client_settings = context.settings.client.model_copy(update=once)
     settings = context.settings.model_copy(update={"client": client_settings})
     with SettingsContext(profile=context.profile, settings=settings):
-        yield _client_for(settings.api.url)
+        yield
+
+
+@contextlib.contextmanager
+def impatient_client() -> Iterator[SyncPrefectClient]:
+    with without_retries():
+        yield _client_for(get_settings_context().settings.api.url)
 
 
 @functools.cache
