@@ -1,6 +1,7 @@
 """Finding a Prefect server for a command: the user's, the one of `yaoki up`, or an embedded one."""
 
 import contextlib
+import gc
 import importlib.metadata
 import logging
 import os
@@ -66,9 +67,14 @@ def point_at(api_url: str) -> None:
 def connected_to_prefect() -> Iterator[None]:
     """Flows can be run inside this, from any thread. Enter it before Prefect is imported."""
     logging.raiseExceptions = False  # or Prefect prints each log batch that it could not send
+    # Prefect's modules live as long as the process. Scanning them for garbage, while they load
+    # and again at exit, would take a fifth of a short run.
+    gc.disable()
     is_known = use_known_server()
     from yaoki.tasks.server import server_is_up
 
+    gc.freeze()
+    gc.enable()
     with contextlib.ExitStack() as stack:
         if not (is_known and server_is_up()):
             if is_known:
