@@ -1,8 +1,8 @@
 """The faults: how the model misbehaves, what alone cures it, and what yaoki should do."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from yaoki.config import suggestion
 from yaoki.drill import work
@@ -49,8 +49,6 @@ class Fault:
     is_healthy: bool = False
     has_lesson: bool = False
     """Publishing fails on a stale lock, and the ledger knows the fix."""
-    cannot_occur: Mapping[str, str] = field(default_factory=dict)
-    """Why not, by agent."""
 
 
 def _told(*phrases: str) -> Callable[[Moment], bool]:

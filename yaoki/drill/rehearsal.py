@@ -44,8 +44,6 @@ def check_agent(agent: str, folder: Path) -> None:
 
 
 def rehearse(fault: Fault, agent: str, folder: Path, start_run: StartRun) -> Result:
-    if reason := fault.cannot_occur.get(agent):
-        return Result(fault=fault.name, agent=agent, passed=None, reasons=[reason])
     with stage(fault, agent, folder) as (scene, performance):
         record = start_run(scene.project, work.JOB)
         events = scene.events_of(record)
@@ -81,8 +79,9 @@ def rehearse(fault: Fault, agent: str, folder: Path, start_run: StartRun) -> Res
 def _first_verdict(escalations: Iterable[Escalation]) -> float | None:
     """On the monotonic clock, like the model's times."""
     logged = (each.ts for each in escalations if each.step in _VERDICT_STEPS)
-    first = next(logged, None)
-    return first and time.monotonic() - (datetime.now(UTC) - first).total_seconds()
+    if (first := next(logged, None)) is None:
+        return None
+    return time.monotonic() - (datetime.now(UTC) - first).total_seconds()
 
 
 def _between(start: float | None, end: float | None) -> float | None:

@@ -10,11 +10,10 @@ from yaoki.text import counted
 
 class Result(BaseModel):
     fault: str
-    passed: bool | None
-    """None if the fault cannot occur for this agent."""
+    passed: bool
     agent: str
     reasons: list[str] = []
-    """Why it failed, or cannot occur."""
+    """Why it failed."""
     outcome: Outcome | None = None
     interventions: list[Attempt] = []
     waits: int = 0
