@@ -43,6 +43,7 @@ def drill(
     """
     agent = agent.strip().lower()
     faults = faults_named(fault) if fault else FAULTS
+    stories = {each.name: each.story for each in faults}
     results: dict[str, Result] = {}
     logging.getLogger("yaoki.runs").setLevel(logging.ERROR)  # the runs' progress would interleave
     with scratch_prefect(agent) as folder:
@@ -50,7 +51,8 @@ def drill(
         with contextlib.closing(rehearse_all(faults, agent, folder, start_run)) as finished:
             for result in finished:
                 results[result.fault] = result
-                warn(f"[{len(results)}/{len(faults)}] {result.fault}: {_VERDICTS[result.passed]}")
+                line = f"{_VERDICTS[result.passed]}  {result.fault}: {stories[result.fault]}"
+                warn(f"[{len(results)}/{len(faults)}] {line}")
         if has_failed := not all(result.passed for result in results.values()):
             keep(folder)
     in_order = [results[each.name] for each in faults]

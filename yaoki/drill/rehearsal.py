@@ -1,8 +1,7 @@
 """One fault, put through the real flow with the real agent program."""
 
 import json
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,13 +13,13 @@ from yaoki.drill.processes import kill_callers, kill_leftovers
 from yaoki.drill.result import Result
 from yaoki.drill.scene import Scene, StartRun, set_scene
 from yaoki.drill.shortfalls import Aftermath, shortfalls
-from yaoki.escalations import Escalation, read_escalations
+from yaoki.drill.timings import between, first_verdict, resume_times
+from yaoki.escalations import read_escalations
 from yaoki.jobs import RunRequest, resolve_job
 from yaoki.runs.preflight import preflight
 from yaoki.traces.events import Lesson, Start
 
 _OTHER_SUBJECTS = ("sales", "stock", "orders", "refunds", "visits", "costs", "staff", "rates")
-_VERDICT_STEPS = ("intervene", "wait", "blocked")
 
 
 @contextmanager
@@ -57,8 +56,6 @@ def rehearse(fault: Fault, agent: str, folder: Path, start_run: StartRun) -> Res
         )
     reasons = list(shortfalls(fault, aftermath))
     escalations = read_escalations(scene.project)
-    verdict = _first_verdict(escalations)
-    asked = [each.arrived for each in scene.model.requests if each.caller == "agent"]
     return Result(
         fault=fault.name,
         agent=agent,
@@ -69,23 +66,11 @@ def rehearse(fault: Fault, agent: str, folder: Path, start_run: StartRun) -> Res
         waits=sum(each.step == "wait" for each in escalations),
         lessons=sum(isinstance(event, Lesson) and event.mid_run for event in events),
         alerts=len(aftermath.alerts),
-        detect_s=_between(performance.onset, verdict),
-        recover_s=None if fault.is_healthy else _between(performance.onset, performance.cured),
-        resume_s=_between(verdict, next((at for at in asked if verdict and at > verdict), None)),
+        detect_s=between(performance.onset, first_verdict(escalations)),
+        recover_s=None if fault.is_healthy else between(performance.onset, performance.cured),
+        resume_s=resume_times(escalations, scene.model.requests),
         trace=scene.trace_of(record) if reasons else None,
     )
-
-
-def _first_verdict(escalations: Iterable[Escalation]) -> float | None:
-    """On the monotonic clock, like the model's times."""
-    logged = (each.ts for each in escalations if each.step in _VERDICT_STEPS)
-    if (first := next(logged, None)) is None:
-        return None
-    return time.monotonic() - (datetime.now(UTC) - first).total_seconds()
-
-
-def _between(start: float | None, end: float | None) -> float | None:
-    return None if start is None or end is None else round(end - start, 2)
 
 
 def _crowded_ledger() -> str:

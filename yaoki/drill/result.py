@@ -24,8 +24,8 @@ class Result(BaseModel):
     """From the fault's onset to the first verdict."""
     recover_s: float | None = None
     """From the fault's onset to the request on which the model got unstuck."""
-    resume_s: float | None = None
-    """From the first verdict to the agent's next model request."""
+    resume_s: list[float | None] = []
+    """For each intervention, from its verdict to the first model request that carried it."""
     trace: Path | None = None
     """Only a failed drill's files are kept."""
 
