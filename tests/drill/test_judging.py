@@ -1,6 +1,7 @@
 """A drill can fail: the model stays stuck until it is sent the cure, and every lapse is named."""
 
 import subprocess
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -14,7 +15,9 @@ from yaoki.drill.scene import FALLBACK_MODEL
 from yaoki.drill.script import Hang, Request, Run, Turn
 from yaoki.drill.shortfalls import Aftermath, shortfalls
 from yaoki.drill.small_answers import SUMMARY
+from yaoki.drill.timings import resume_times
 from yaoki.drill.two_nights import forgetful_model
+from yaoki.escalations import Escalation
 from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
 from yaoki.runs.record import Attempt, Outcome, RunRecord
 
@@ -94,6 +97,19 @@ def test_any_one_lapse_fails_a_drill(lapse, reason):
 
     assert list(shortfalls(fault, SOUND)) == []
     assert [reason in each for each in shortfalls(fault, replace(SOUND, **lapse))] == [True]
+
+
+def test_an_agent_has_resumed_only_once_its_request_carries_the_intervention():
+    log = [Escalation(run_id="1", job=work.JOB, step="intervene", tier=tier) for tier in (1, 2)]
+    now = time.monotonic()
+    requests = [
+        replace(sent(NUDGE_MARK), arrived=now - 1000),
+        replace(sent("The loop's last round."), arrived=now + 1000),
+        replace(sent(NUDGE_MARK), arrived=now + 2000, caller="small_model"),
+        replace(sent(NUDGE_MARK), arrived=now + 3000),
+    ]
+
+    assert resume_times(log, requests) == [pytest.approx(3000, abs=100), None]
 
 
 def test_only_processes_with_the_drills_own_home_are_leftovers(tmp_path):
