@@ -71,8 +71,12 @@ def scratch_prefect(agent: str) -> Iterator[Path]:
     with isolated() as folder:
         check_agent(agent, folder / "preflight")
         warn("Starting a scratch Prefect server…")
-        with connected_to_prefect():
+        # Ctrl-C is held back until Prefect has sent its last events. With the server gone, it
+        # would keep trying for ten seconds at exit.
+        with connected_to_prefect(), contextlib.suppress(KeyboardInterrupt):
             yield folder
+            return
+        raise KeyboardInterrupt
 
 
 def _show(results: Sequence[Result], agent: str) -> None:
