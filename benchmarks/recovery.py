@@ -16,7 +16,7 @@ from yaoki.cli.direct import start_run
 from yaoki.cli.drill import scratch_prefect
 from yaoki.cli.output import say, warn
 from yaoki.drill.faults import FAULTS, Fault, faults_named
-from yaoki.drill.isolation import isolated
+from yaoki.drill.isolation import isolated, keep
 from yaoki.drill.rehearsal import rehearse
 from yaoki.drill.result import Result
 from yaoki.runs.record import Outcome
@@ -36,6 +36,9 @@ def supervised(faults: Sequence[Fault], agents: Sequence[str]) -> bool:
                 raise KeyboardInterrupt
             results[fault.name, agent] = result
             warn(f"{fault.name}, {agent}: {cell(result)}")
+            if not result.passed:
+                keep(folder)
+                warn(f"See {result.trace}")
     print_markdown({case: cell(result) for case, result in results.items()}, agents)
     nudges = [
         float("inf") if seconds is None else seconds
