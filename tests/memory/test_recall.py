@@ -95,6 +95,13 @@ def test_an_error_finds_its_records_and_a_new_one_prints_nothing(project, cli, m
     assert (new.status, new.out, new.err) == (0, "", "")
 
 
+def test_of_one_errors_fixes_that_for_the_same_interpreter_comes_first(project, cli):
+    system, conda = (f"{root}/bin/python: No module named pip" for root in ("/usr", "/opt/conda"))
+    write(project, line(system, days=9, fix="apt"), line(conda, fix="conda"), line(system, fix=""))
+    found = cli("recall", "--error", system, "--json").json
+    assert [record["fix"] for record in found] == ["apt", "conda", ""]
+
+
 def test_an_archived_error_is_not_new(project, cli):
     add_by_hand(project.archive_file, line(days=200))
     assert len(cli("recall", "--error", "No space left on device", "--json").json) == 1

@@ -10,7 +10,7 @@ from yaoki.memory.matching import ErrorIndex
 from yaoki.memory.ranking import Dated, Request, lessons_in, precedence, rank
 from yaoki.memory.record import Record
 from yaoki.memory.shortlist import shortlist
-from yaoki.memory.signatures import error_line, signature
+from yaoki.memory.signatures import error_line, signature, wording
 from yaoki.memory.times import MAX_AGE
 from yaoki.memory.usage import read_usage
 from yaoki.project import Project
@@ -44,8 +44,16 @@ def proven_lessons(project: Project) -> list[Record]:
 def records_of_error(project: Project, output: str) -> list[Record]:
     """Of any age, best first. The archive answers if the live file does not know the error."""
     books = read_books(project)
-    words = _STABLE_WORD.findall(signature(error_line(output)))
+    error = error_line(output)
+    words = _STABLE_WORD.findall(signature(error))
     words = sorted(dict.fromkeys(words), key=len, reverse=True)[:_MOST_ERROR_WORDS]
+    worded = wording(error)
+
+    def merit(sighting: Dated) -> tuple[str, bool, bool, datetime]:
+        """One interpreter's missing module may need another fix than another's."""
+        corrected, has_fix, time = precedence(sighting)
+        return corrected, has_fix, wording(sighting[1].error) == worded, time
+
     for book in (books.live, books.archive):
         known = _dated(books, shortlist(book, since=date.min, words=words))
         matches = [known[at] for at in ErrorIndex(one.error for _, one in known).matches(output)]
@@ -53,7 +61,7 @@ def records_of_error(project: Project, output: str) -> list[Record]:
             return [
                 record
                 for lesson in lessons_in(matches)
-                for _, record in sorted(lesson.sightings, key=precedence, reverse=True)
+                for _, record in sorted(lesson.sightings, key=merit, reverse=True)
             ]
     return []
 

@@ -12,10 +12,10 @@ _ERROR_CHARS = 300
 _SHELL = re.compile(r"^(?:\S*/)?-?(?:ba|z|da)?sh: (?:(?:eval|-c): )?(?:(?:line )?\d+: )?")
 _NO_COMMAND = re.compile(
     r"command not found: (\S+)"
-    r"|(?<!\S)([^\s:]+): (?:command not found(?!:)|コマンドが見つかりません)"
+    r"|(?<!\S)(:?[^\s:]+): (?:command not found(?!:)|コマンドが見つかりません)"
     r"|(?:sh|\d): (\S+): not found$"
 )
-_NO_MODULE = re.compile(r"no module named ['\"]?([\w.]*\w)")
+_NO_MODULE = re.compile(r"(?:no module named|^modulenotfounderror:(?= \S+$)) ['\"]?([\w.]*\w)")
 _NO_WHEEL = re.compile(r"failed building wheel for (\S+)|^building wheel for (\S+) .*error")
 _TEMPORARY = re.compile(
     r"(?<![\w.-])(?:(?:/private)?(?:/var)?/(?:tmp|folders)|/dev/shm|/run/user"
@@ -39,7 +39,8 @@ _WORD_WITH_DIGIT = re.compile(r"(?<![a-z0-9])[a-z]*+\d[a-z0-9]*+(?:[.,]\d[a-z0-9
 _NAME_WITH_DIGITS = re.compile(r"(?![0-9a-f]{6,}$)(?:[a-z]+\d{1,2}[a-z]{0,8}|[a-z]{1,3}\d{3,4})")
 _CODE_FOLLOWS = re.compile(
     r"(?:https?(?:/[\d.]+)?|status|code|errno|error|exit(?:ed)?(?: with)?|signal|returned"
-    r"|responded(?: with)?|response|got|ora|sqlstate|ステータス|コード|エラー)[\"':=\s(\[_-]{0,4}$"
+    r"|responded(?: with)?|response|got|ora|sqlstate|c\+\+"
+    r"|ステータス|コード|エラー)[\"':=\s(\[_-]{0,4}$"
 )
 _PORT_FOLLOWS = re.compile(r"(?:port[ =]|localhost:|\d\.\d{1,3}:|::|ポート ?)$")
 _HTTP_REASON = re.compile(
@@ -49,7 +50,7 @@ _HTTP_REASON = re.compile(
 _FIRST_EPHEMERAL_PORT = 32768
 _MASKS = re.compile(r"#(?:[ :#/.,+_-]*#)+")
 _DURATION_UNIT = re.compile(
-    r"# (?:[mn]?s|secs?|(?:milli)?seconds?|min(?:ute)?s?|hours?|[kmgt]i?b)\b"
+    r"# (?:[mn]?s|secs?|(?:milli)?seconds?|min(?:ute)?s?|hours?|[kmgt]i?b|bytes|tokens)\b"
 )
 _SUGGESTION = re.compile(r"\.? (?:did you mean\b|note: |hint: ).*")
 _QUOTES = re.compile("['\"`‘’“”]")
@@ -64,12 +65,8 @@ def error_line(output: str) -> str:
 @lru_cache(maxsize=4096)
 def signature(error: str) -> str:
     """Equal for two sightings of one error. A missing numpy and a missing torch are two."""
-    if "\n" in error.strip():
-        error = error_line(error)
-    if not error.isascii() or not error.isprintable():
-        error = unicodedata.normalize("NFKC", one_line(error, 2 * _ERROR_CHARS))
-    text = " ".join(error[: _ERROR_CHARS - 1].lower().split())
-    if "no module named" in text and (module := _NO_MODULE.search(text)):
+    text = _folded(error)
+    if "module" in text and (module := _NO_MODULE.search(text)):
         return f"no module named {module[1]}"
     if ("not found" in text or "コマンド" in text) and (command := _NO_COMMAND.search(text)):
         name = command[1] or command[2] or command[3]
@@ -79,6 +76,19 @@ def signature(error: str) -> str:
     if text.startswith("assertionerror"):
         text = text.partition("\\n")[0]  # what follows is captured output
     return _mask(_SUGGESTION.sub("", _SHELL.sub("", text)))
+
+
+def wording(error: str) -> str:
+    """Finer than a signature: it also keeps which shell or interpreter reported the error."""
+    return _mask(_folded(error))
+
+
+def _folded(error: str) -> str:
+    if "\n" in error.strip():
+        error = error_line(error)
+    if not error.isascii() or not error.isprintable():
+        error = unicodedata.normalize("NFKC", one_line(error, 2 * _ERROR_CHARS))
+    return " ".join(error[: _ERROR_CHARS - 1].lower().split())
 
 
 def _mask(text: str) -> str:
