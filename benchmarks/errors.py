@@ -55,7 +55,7 @@ class Query(NamedTuple):
         return any(one.kind == self.failure.kind for one in self.stored)
 
     @property
-    def is_held_out(self) -> bool:
+    def is_in_second_half(self) -> bool:
         return zlib.crc32(self.task.encode()) % 2 == 1
 
 
@@ -177,8 +177,8 @@ def main() -> None:
     report("BM25 with a cut-off", asked, by_bm25(asked, str, 0.05), "55%, 5%")
     report("BM25 on the last error line", asked, by_bm25(asked, last_error_line, 0.13), "80%, 13%")
     report("yaoki", asked, by_yaoki(asked))
-    for title, held_out in (("  tasks worked on", False), ("  tasks held out", True)):
-        half = [query for query in asked if query.is_held_out == held_out]
+    for title, second in (("  first half of the tasks", False), ("  second half", True)):
+        half = [query for query in asked if query.is_in_second_half == second]
         report(title, half, by_yaoki(half))
     report_split_labels(asked)
 
