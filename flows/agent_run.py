@@ -5,13 +5,14 @@ from typing import Any
 from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.exceptions import PrefectHTTPStatusError
-from prefect.states import Failed
 
 from yaoki.errors import InputError
 from yaoki.flows.supervision import supervise
 from yaoki.jobs import RunRequest
 from yaoki.project import Project
+from yaoki.runs.refusal import refuse
 from yaoki.runs.run import Run
+from yaoki.tasks.states import final_state
 
 _STARTS = 6
 
@@ -25,10 +26,12 @@ def agent_run(project: str, job: str | None = None, prompt: str | None = None) -
         job: A job in the project's yaoki.toml.
         prompt: What to do. With a job as well, it borrows that job's settings.
     """
+    folder = Project.deployed_at(project)
+    request = RunRequest(job=job or None, prompt=prompt or None)
     try:
-        run = Run(Project.at(project), RunRequest(job=job or None, prompt=prompt or None))
+        run = Run(folder, request)
     except InputError as error:
-        return Failed(message=str(error))
+        return final_state(refuse(folder, request, error))
     return supervise(run)
 
 

@@ -1,6 +1,7 @@
 """What surrounds a run in Prefect: its labels, the ways to cancel it, and tidying up."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 
 from prefect.context import FlowRunContext
@@ -44,5 +45,9 @@ def kept_in_the_books(run: Run) -> Iterator[None]:
 
 
 def reason_to_skip(run: Run) -> str | None:
-    scheduled = run.record.scheduled
-    return run.take_turn() or (too_late(run.project, run.job, scheduled) if scheduled else None)
+    if not (scheduled := run.record.scheduled):
+        return run.take_turn()
+    is_late = functools.partial(too_late, run.project, run.job, scheduled)
+    # Before the lock, so that a stale run keeps out no fresh one. After it, as a rival may just
+    # have finished.
+    return is_late() or run.take_turn() or is_late()

@@ -34,7 +34,7 @@ def resolve_job(project: Project, request: RunRequest) -> Job:
     """The job, with absolute paths and its prompt read."""
     if request.job is None and request.prompt is None:
         raise InputError(f'Name a job, or give --prompt "…". {_known_jobs(project)}')
-    base = project.settings.defaults if request.job is None else _named_job(project, request.job)
+    base = project.settings.defaults if request.job is None else named_job(project, request.job)
     changes: dict[str, Any] = dict(request.settings)
     if request.prompt is not None:
         changes |= {"name": ADHOC, "prompt": request.prompt}
@@ -57,6 +57,15 @@ def job_environment(job: Job) -> dict[str, str]:
     """What the agent, the check and the small model see. Prefect's variables are not theirs."""
     inherited = {name: value for name, value in os.environ.items() if not _is_prefects(name)}
     return inherited | env_file_values(job)
+
+
+def project_environment(project: Project) -> dict[str, str]:
+    """For an alert that belongs to no live run: `notify` may draw on any job's env_file."""
+    env = dict(os.environ)
+    for job in [*project.settings.jobs.values(), project.settings.defaults]:
+        if job.env_file and (path := _absolute(project, job.env_file)).exists():
+            env |= env_file_values(job.model_copy(update={"env_file": path}))
+    return env
 
 
 def env_file_values(job: Job) -> dict[str, str]:
@@ -99,7 +108,7 @@ def _is_prefects(name: str) -> bool:
     return name.startswith("PREFECT_")
 
 
-def _named_job(project: Project, name: str) -> Job:
+def named_job(project: Project, name: str) -> Job:
     jobs = project.settings.jobs
     if name not in jobs:
         hint = suggestion(name, jobs) or f" {_known_jobs(project)}"

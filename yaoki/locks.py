@@ -15,9 +15,9 @@ def try_lock(path: Path, *, wait_s: float = 0) -> BaseFileLock | None:
     return lock
 
 
-def is_locked(path: Path) -> bool:
-    # The wait outlasts another process that is only looking, as this one is.
-    lock = try_lock(path, wait_s=0.1)
+def is_locked(path: Path, *, wait_s: float = 0.1) -> bool:
+    # The shortest wait outlasts another process that is only looking, as this one is.
+    lock = try_lock(path, wait_s=wait_s)
     if lock:
         lock.release()
     return lock is None

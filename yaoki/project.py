@@ -36,6 +36,12 @@ class Project:
             raise InputError(f"{root} is not a folder. Give the project's folder with --project.")
         return cls(root, yaoki_home())
 
+    @classmethod
+    def deployed_at(cls, folder: str) -> Self:
+        if not Path(folder).expanduser().is_absolute():
+            raise InputError("`project` must be absolute: a worker runs in a temporary folder.")
+        return cls.at(folder)
+
     @property
     def ledger_file(self) -> Path:
         return self.root / "failures.jsonl"

@@ -12,8 +12,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from yaoki.agents.process import KeptProcess, python_module
-from yaoki.locks import is_locked
-from yaoki.project import yaoki_home
+from yaoki.observers.aftermath import settle_killed_runs
+from yaoki.ops.presence import served_address
+from yaoki.project import Project
 
 logger = logging.getLogger(__name__)
 
@@ -29,13 +30,10 @@ _DEFAULTS = {
 }
 
 
-def up_lock_file() -> Path:
-    """`yaoki up` holds this lock while the address in `up_address_file` is its server's."""
-    return yaoki_home() / "server.lock"
-
-
-def up_address_file() -> Path:
-    return yaoki_home() / "server.url"
+def quieten_prefect() -> None:
+    """Call it before Prefect is imported."""
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
 
 
 def use_known_server() -> bool:
@@ -43,16 +41,22 @@ def use_known_server() -> bool:
 
     Call it before Prefect is imported.
     """
-    for name, value in _DEFAULTS.items():
-        os.environ.setdefault(name, value)
+    quieten_prefect()
     from prefect.settings import get_current_settings
 
     if get_current_settings().api.url:
         return True
-    if up_address_file().exists() and is_locked(up_lock_file()):
-        point_at(up_address_file().read_text(encoding="utf-8"))
-        return True
-    return False
+    if address := served_address():
+        point_at(address)
+    return bool(address)
+
+
+def settle_and_report(project: Project) -> None:
+    """Finish for the runs that were killed. Only if there were any is Prefect imported."""
+    if settle_killed_runs(project) and use_known_server():
+        from yaoki.tasks.server import report_unreported
+
+        report_unreported(project)
 
 
 def point_at(api_url: str) -> None:

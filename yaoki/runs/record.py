@@ -99,7 +99,7 @@ class RunFolder:
         self.state_dir = path / "state"
         """The agent's `$STATE_DIR`."""
         self.cancel_file = path / "cancel"
-        """Creating this file cancels the run."""
+        """Creating this file cancels the run. It may hold the reason."""
         self.life_lock = path / "alive.lock"
         """Locked for as long as the run's process lives."""
 
@@ -133,6 +133,12 @@ class RunFolder:
                 shutil.rmtree(path, ignore_errors=True)
             elif path.name != HEARTBEAT_FILE:
                 path.unlink(missing_ok=True)
+
+    def request_cancel(self, reason: str) -> None:
+        write_atomically(self.cancel_file, reason)
+
+    def wait_for_end(self, timeout_s: float) -> bool:
+        return not is_locked(self.life_lock, wait_s=timeout_s)
 
     def is_live(self) -> bool:
         """Whether a process still runs it. Unlike a process id, a lock is never reused."""

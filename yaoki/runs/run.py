@@ -94,7 +94,8 @@ class Run:
     @property
     def cancellation(self) -> str | None:
         if not self._cancelled and self.folder.cancel_file.exists():
-            self.cancel("It was cancelled with `yaoki cancel`.")
+            reason = self.folder.cancel_file.read_text(encoding="utf-8", errors="replace")
+            self.cancel(one_line(reason) or "It was cancelled.")
         return self._cancelled
 
     def say(self, text: str, level: int = logging.INFO) -> None:

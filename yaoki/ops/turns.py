@@ -1,4 +1,4 @@
-"""After months asleep, a worker starts every late run at once. One of them is enough."""
+"""After a long sleep, a worker starts every late run at once. One of them is enough."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +9,14 @@ from filelock import FileLock
 from yaoki.files import write_atomically
 from yaoki.project import Project
 
+CAUGHT_UP = "Another run has caught up since this was due."
+
 
 @contextmanager
-def monthly_turn(project: Project, *, due: datetime) -> Iterator[bool]:
-    """Wait for other monthly runs, then say whether work that fell due at `due` is still undone."""
-    done_file = project.state / "monthly-done.txt"
-    with FileLock(project.state / "monthly.lock"):
+def turn(project: Project, chore: str, *, due: datetime) -> Iterator[bool]:
+    """Wait for the chore's other runs, then say whether what fell due at `due` is still undone."""
+    done_file = project.state / f"{chore}-done.txt"
+    with FileLock(project.state / f"{chore}.lock"):
         now = datetime.now(UTC)
         try:
             is_done = due <= datetime.fromisoformat(done_file.read_text()) <= now

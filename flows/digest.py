@@ -1,0 +1,28 @@
+"""The morning digest, on a schedule."""
+
+from datetime import UTC, datetime
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+from prefect.runtime import flow_run
+from prefect.states import Completed
+
+from yaoki.ops.digest import compose_digest, send_digest
+from yaoki.ops.turns import CAUGHT_UP, turn
+from yaoki.project import Project
+
+
+@flow(name="digest", persist_result=False)
+def digest(project: str) -> State[None]:
+    """Send one message that sums up the night for all jobs.
+
+    Args:
+        project: The absolute path of the project's folder.
+    """
+    folder = Project.deployed_at(project)
+    with turn(folder, "digest", due=flow_run.scheduled_start_time or datetime.now(UTC)) as is_due:
+        if not is_due:
+            return Completed(name="Skipped", message=CAUGHT_UP)
+        title, body = compose_digest(folder)
+        send_digest(folder, title, body)
+    return Completed(message=title)

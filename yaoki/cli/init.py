@@ -1,0 +1,23 @@
+"""`yaoki init`."""
+
+from yaoki.cli.options import HERE, JsonFlag, ProjectOption
+from yaoki.cli.output import print_json, say
+from yaoki.ops.scaffold import scaffold
+from yaoki.project import Project
+
+_NEXT = """
+Next:
+  yaoki doctor    checks the jobs in yaoki.toml, and their schedules in prefect.yaml
+  yaoki up        starts Prefect, and runs each job at two at night"""
+
+
+def init(*, project: ProjectOption = HERE, json: JsonFlag = False) -> None:
+    """Write yaoki.toml, prefect.yaml and an empty ledger. No file is overwritten."""
+    project.expanduser().mkdir(parents=True, exist_ok=True)
+    for path, fate in scaffold(Project.at(project)):
+        if json:
+            print_json({"file": str(path), "result": fate})
+        else:
+            say(f"{path.name}: {fate}")
+    if not json:
+        say(_NEXT)

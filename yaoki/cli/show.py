@@ -1,0 +1,65 @@
+"""`yaoki show`."""
+
+import time
+from collections.abc import Callable
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from yaoki.agents.tail import FileTail
+from yaoki.cli.options import HERE, JsonFlag, ProjectOption
+from yaoki.cli.output import print_json, say, warn
+from yaoki.cli.prefect_server import settle_and_report
+from yaoki.ops.telling import when
+from yaoki.project import Project
+from yaoki.runs.account import as_json, as_text, next_command
+from yaoki.runs.lookup import find_run
+from yaoki.runs.record import RunFolder
+
+_LOOK_S = 0.3
+
+
+def show(
+    which: str | None = None,
+    /,
+    *,
+    log: bool = False,
+    follow: Annotated[bool, Parameter(alias="-f")] = False,
+    project: ProjectOption = HERE,
+    json: JsonFlag = False,
+) -> None:
+    """Show one run: its lessons, interventions, check and records.
+
+    Parameters
+    ----------
+    which
+        A run's id, either end of it, or a job's name for its last run. By default, the latest run.
+    log
+        Print its log first.
+    follow
+        Print its log as it grows, until the run ends.
+    """
+    home = Project.at(project)
+    folder, record = find_run(home, which)
+    if log or follow:
+        _print_log(folder, warn if json else say, follow=follow)
+    settle_and_report(home)
+    record = folder.load() or record
+    if json:
+        print_json(as_json(record, folder))
+        return
+    say(f"Run {record.run_id}, on {record.agent}, from {when(record.started, home)}")
+    say(f"{as_text(record)}\nTrace: {folder.trace_file}")
+    if record.outcome and not record.outcome.is_success:
+        say(f"Next: {next_command(record)}")
+
+
+def _print_log(folder: RunFolder, show_line: Callable[[str], None], *, follow: bool) -> None:
+    tail = FileTail(folder.log_file)
+    while True:
+        goes_on = follow and folder.is_live()
+        while lines := list(tail.new_lines()):
+            show_line("\n".join(lines))
+        if not goes_on:
+            return show_line("")
+        time.sleep(_LOOK_S)

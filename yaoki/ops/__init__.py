@@ -1,0 +1,1 @@
+"""Setting a project up, its schedules, and the morning's account. No Prefect."""

@@ -1,0 +1,69 @@
+"""The files of a new project."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+import jinja2
+
+from yaoki.config import read_text
+from yaoki.ops.deployments import deployments_file
+from yaoki.project import Project
+
+_NOT_IN_A_NAME = re.compile(r"[/%&><]")  # Prefect refuses these
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("yaoki.ops"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+# A JSON string is a string in TOML and in YAML too.
+_TEMPLATES.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+
+
+def scaffold(project: Project) -> Iterator[tuple[Path, str]]:
+    """Write what is missing, and say of each file what became of it."""
+    zone = getattr(project.zone, "key", None) or "UTC"
+    settings = _TEMPLATES.get_template("yaoki.toml.j2").render(zone=zone)
+    jobs = project.settings.jobs if project.settings_file.exists() else _jobs_in(settings)
+    folder = _as_name(project.root.name)
+    schedules = _TEMPLATES.get_template("prefect.yaml.j2").render(
+        zone=zone, folder=folder, jobs={job: f"{folder}-{_as_name(job)}" for job in jobs}
+    )
+    yield _create(project.settings_file, settings)
+    yield _create(deployments_file(project), schedules)
+    yield _create(project.ledger_file, "")
+    yield _merge_by_union(project)
+
+
+def _jobs_in(settings: str) -> list[str]:
+    return list(tomllib.loads(settings)["jobs"])
+
+
+def _as_name(text: str) -> str:
+    return _NOT_IN_A_NAME.sub("-", text)
+
+
+def _create(path: Path, text: str) -> tuple[Path, str]:
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        return path, "kept"
+    return path, "written"
+
+
+def _merge_by_union(project: Project) -> tuple[Path, str]:
+    """Two branches that each appended records then merge with no conflict."""
+    path = project.root / ".gitattributes"
+    before = read_text(path) if path.exists() else ""
+    named = {words[0].lstrip("/") for words in map(str.split, before.splitlines()) if words[1:]}
+    ledgers = [project.ledger_file.name, project.archive_file.name]
+    if not (lines := [f"{name} merge=union\n" for name in ledgers if name not in named]):
+        return path, "kept"
+    with path.open("a", encoding="utf-8") as file:
+        file.writelines(["\n" if before and not before.endswith("\n") else "", *lines])
+    return path, "added to" if before else "written"
