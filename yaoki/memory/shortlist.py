@@ -21,6 +21,7 @@ _OF_EACH_SORT = 100
 _OF_EACH_WORD = 25
 _SAMPLED = 200
 _HITS_WEIGHED = 1000
+_BLOCK_LINES = 1000
 
 
 class _Glance(msgspec.Struct, gc=False):
@@ -73,15 +74,22 @@ def _glances(book: Book) -> list[_Glance]:
 
 def _mentioning(lines: Sequence[bytes], words: Sequence[str], among: set[int]) -> Iterator[int]:
     """For each word, its last lines, preferring those that hold the other words too."""
-    text = b"\n".join(lines).lower() if words else b""
     spellings = {form for word in words if word for form in _spellings(word)}
 
     def merit(at: int) -> tuple[int, int]:
         return sum(map(lines[at].lower().__contains__, spellings)), at
 
-    for form in spellings:
-        hits = (at for at in _lines_holding(form, text, len(lines)) if at in among)
-        yield from heapq.nlargest(_OF_EACH_WORD, islice(hits, _HITS_WEIGHED), key=merit)
+    hits: dict[bytes, list[int]] = {form: [] for form in spellings}
+    # A block at a time from the end, since common words have enough hits long before the start.
+    for end in range(len(lines), 0, -_BLOCK_LINES):
+        wanted = [form for form in spellings if len(hits[form]) < _HITS_WEIGHED]
+        if not wanted:
+            break
+        text = b"\n".join(lines[max(0, end - _BLOCK_LINES) : end]).lower()
+        for form in wanted:
+            hits[form] += (at for at in _lines_holding(form, text, end - 1) if at in among)
+    for found in hits.values():
+        yield from heapq.nlargest(_OF_EACH_WORD, found[:_HITS_WEIGHED], key=merit)
 
 
 def _spellings(word: str) -> Iterable[bytes]:
@@ -90,9 +98,9 @@ def _spellings(word: str) -> Iterable[bytes]:
             yield json.dumps(cased, ensure_ascii=escaped)[1:-1].encode(errors="replace").lower()
 
 
-def _lines_holding(word: bytes, text: bytes, lines: int) -> Iterator[int]:
-    """From the last line backwards."""
-    position, end = lines - 1, len(text)
+def _lines_holding(word: bytes, text: bytes, last: int) -> Iterator[int]:
+    """Backwards from the text's last line, whose position is `last`."""
+    position, end = last, len(text)
     while (hit := text.rfind(word, 0, end)) >= 0:
         position -= text.count(b"\n", hit, end)
         yield position
