@@ -1,11 +1,13 @@
 """The small Gemini model that summarises work and words fixes. It is given no tools."""
 
 import logging
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from yaoki.settings import Settings
 from yaoki.text import one_line
@@ -13,6 +15,8 @@ from yaoki.text import one_line
 logger = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer", bound=BaseModel)
+
+_FENCE = re.compile(r"\A```\w*\n|\n```\Z")
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,18 @@ class SmallModel:
             return None
         return cls(settings.small_model, key, env.get("GOOGLE_GEMINI_BASE_URL"))
 
-    def ask(self, instruction: str, material: str, shape: type[Answer]) -> Answer | None:
-        """The answer, or None if it was missing, empty, blocked or of the wrong shape."""
+    def ask(
+        self,
+        instruction: str,
+        material: str,
+        shape: type[Answer],
+        *,
+        from_prose: Callable[[str], Answer] | None = None,
+    ) -> Answer | None:
+        """The answer, or None if it was missing, empty, blocked or of the wrong shape.
+
+        `from_prose` makes an answer of a reply that is words, not JSON.
+        """
         # Most runs never ask, and the import costs a second and 50 MB.
         from google import genai
         from google.genai import types
@@ -59,5 +73,10 @@ class SmallModel:
             return None
         if isinstance(reply.parsed, shape):
             return reply.parsed
+        text = _FENCE.sub("", (reply.text or "").strip()).strip()
+        with suppress(ValidationError):
+            return shape.model_validate_json(text)
+        if from_prose and text not in ("", "null") and not text.startswith(("{", "[")):
+            return from_prose(text)
         logger.warning("The small model gave no usable answer; using the rules alone.")
         return None

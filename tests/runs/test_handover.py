@@ -50,15 +50,21 @@ def test_no_output_can_forge_a_heading(text):
         assert sum(line.startswith("#") for line in note.splitlines()) == 1
 
 
-def test_the_small_model_summarises_from_the_work():
-    with ScriptedModel(lambda _: Say('{"summary": "It is built."}')) as server:
+@pytest.mark.parametrize(
+    "text",
+    ['{"summary": "It is built."}', '```json\n{"summary": "It is built."}\n```', "It is built."],
+)
+def test_the_small_model_summarises_from_the_work(text):
+    with ScriptedModel(lambda _: Say(text)) as server:
         model = SmallModel("small", "dummy", server.url)
         assert summary_by_model(model, "Ship it.", worklog(("build", 0, ""))) == "It is built."
     assert "sh: build" in server.requests[0].text
 
 
 @pytest.mark.parametrize(
-    "reply", [Say(""), Say("not JSON"), Say('{"summary": " "}'), Refuse("auth"), Hang()], ids=repr
+    "reply",
+    [Say(""), Say('{"summary": "It is'), Say('{"summary": " "}'), Refuse("auth"), Hang()],
+    ids=repr,
 )
 def test_no_answer_from_the_small_model_raises_nothing(reply):
     with ScriptedModel(lambda _: reply) as server:

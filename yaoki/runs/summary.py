@@ -24,7 +24,9 @@ def summary_by_model(model: SmallModel, task: str, work: Worklog) -> str | None:
         f"The task:\n{clip(task, 8000)}\n\n{snapshot(work)}\n\n"
         f"The agent's last words:\n{clip(work.last_words, 4000)}"
     )
-    answer = model.ask(_INSTRUCTION, material, Summary)
+    answer = model.ask(
+        _INSTRUCTION, material, Summary, from_prose=lambda text: Summary(summary=text)
+    )
     return (answer and answer.summary.strip()) or None
 
 
