@@ -21,7 +21,7 @@ class _Incident:
     finding: Finding
     tier: int
     progress: int
-    """The run's count of new results when the watchdog last stepped in."""
+    """The run's count of new successes when the watchdog last stepped in."""
     stuck_on: set[str]
     awaits_check: bool
     steps: list[tuple[int, Action]] = field(default_factory=list)
@@ -51,6 +51,10 @@ class Incidents:
         self, event: Intervention, hanging: Action | None, progress: int, calls: int, origin: str
     ) -> None:
         """`hanging` is the call that was open, and `calls` the number started so far."""
+        # A full context goes to tier 2 at once, whatever came before it.
+        first_tier = 2 if event.mode == StopMode.CONTEXT_BLOAT else 1
+        if self._open and event.tier > max(self._open.tier, first_tier):
+            self._open = None  # the ladder climbs on, so that tier did not mend it
         self.close(progress, again=event.mode)
         stuck = hanging if event.mode != StopMode.LOOPING else self._most_repeated()
         failed_check = self._check if self._check and self._check.ok is False else None

@@ -79,3 +79,18 @@ def test_an_echo_of_the_nudge_is_not_learned():
     nudge = steps_in("stalled", message="A watchdog interrupted you.\nError: no reply for 300 s")
     echo = fails("./show", nudge.message)
     assert [each.mode for each in found(nudge, echo, echo)] == ["stalled"]
+
+
+def test_new_failures_alone_prove_no_fix():
+    findings = found(steps_in("stalled"), fails("make", "no rule"))
+    assert [each.fix for each in findings if each.mode] == [""]
+
+
+def test_a_tier_that_the_ladder_climbs_past_is_no_fix():
+    [incident] = found(steps_in("stalled"), works("ls"), steps_in("stalled", 2), works("make"))
+    assert incident.tier == 2
+
+
+def test_a_context_that_fills_up_later_does_not_undo_a_fix():
+    stall, _ = found(steps_in("stalled"), works("make"), steps_in("context_bloat", 2))
+    assert stall.tier == 1

@@ -232,3 +232,13 @@ def test_an_ad_hoc_prompt_borrows_a_job_and_stays_text(night):
     assert night.prompts == [prompt]
     assert not night.has("pwned")
     assert night.records[0].request["prompt"] == prompt
+
+
+def test_the_check_is_asked_before_a_call_left_in_the_background_costs_a_tier(night):
+    source = """
+        emit(type="tool_start", id=1, tool="sh", args={"command": "tail -f log"})
+        touch("done"); emit(type="model", text="Done."); time.sleep(1000)
+    """
+    night.write(source, check=DONE, limits={"tool_s": 1})
+    result = night.run()
+    assert (result["outcome"], result["interventions"]) == ("completed", [])

@@ -26,7 +26,12 @@ NOON = datetime(2026, 5, 3, 12, tzinfo=UTC)
         ("Reconnecting... 1/5 (error sending request)", None, "overloaded"),
         ("Reconnecting... 1/5 (something new)", None, "other"),
         ("Sandbox required but unavailable", None, "other"),
-        ("No such model; request 4013 of 500", 404, "other"),
+        ("No such file; request 4013 of 500", 404, "other"),
+        ("models/gemini-9 is not found for API version v1beta", 404, "no_model"),
+        ("The model `gpt-9` does not exist or you do not have access to it.", 404, "no_model"),
+        ('{"type":"not_found_error","message":"model: claude-9"}', 404, "no_model"),
+        ("agent executor error: stream reading error: unexpected EOF", None, "overloaded"),
+        ('Post "http://127.0.0.1/v1beta": EOF', None, "overloaded"),
     ],
 )
 def test_an_error_is_sorted_by_its_words_and_then_its_status(message, status, kind):

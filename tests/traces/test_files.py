@@ -167,3 +167,8 @@ def test_calls_and_failures_agree_with_the_corpus(corpus):
     assert {entry["file"]: counts(entry) for entry in entries} == {
         entry["file"]: (entry["format"], entry["calls"], entry["failed_calls"]) for entry in entries
     }
+
+
+def test_a_path_with_a_nul_is_refused(tmp_path):
+    with pytest.raises(InputError, match="cannot be the name"):
+        open_trace(tmp_path / "a\0b")

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.watch.script import Script
-from yaoki.traces.events import ApiError, Check, Compaction, End, Exit, Intervention, Start
+from yaoki.traces.events import ApiError, Check, Compaction, End, Exit, Intervention, Output, Start
 from yaoki.watch.verdicts import Blocked, Done, Wait
 
 
@@ -80,7 +80,9 @@ def test_the_check_has_the_last_word():
     assert run.stops() == [("unfinished", 0)]
 
 
-@pytest.mark.parametrize(("kind", "remedy"), [("auth", "Renew"), ("billing", "Top it up")])
+@pytest.mark.parametrize(
+    ("kind", "remedy"), [("auth", "Renew"), ("billing", "Top it up"), ("no_model", "`model`")]
+)
 def test_an_expired_login_blocks_at_once_and_says_what_to_do(kind, remedy):
     run = Script()
     run.add(ApiError, kind=kind, message="no")
@@ -166,3 +168,55 @@ def test_compacting_again_and_again_is_bloat_only_with_no_new_work(file, stops):
         run.call(f"cat {file.format(n=n)}", "a great deal")
         run.add(Compaction)
     assert run.stops() == stops
+
+
+@pytest.mark.parametrize(
+    ("kind", "finding"),
+    [("quota", "waiting"), ("context", "context_bloat"), ("other", "unfinished")],
+)
+def test_exit_0_right_after_a_model_error_is_no_success_unless_the_check_passes(kind, finding):
+    run = Script()
+    run.add(ApiError, kind=kind)
+    run.add(Output, after=1, text="giving up")
+    run.add(Exit, code=0)
+    assert getattr(run.unfinished(changed_files=True), "mode", "waiting") == finding
+    run.add(Check, ok=False)
+    assert getattr(run.unfinished(), "mode", "waiting") == finding
+    run.add(Check, ok=True)
+    assert run.unfinished() is None
+
+
+@pytest.mark.parametrize(("event", "after"), [(Output, 31), (End, 1)])
+def test_a_command_need_not_report_the_retry_that_worked(event, after):
+    run = Script()
+    run.add(ApiError, kind="rate_limit", retry_in_s=30)
+    run.add(event, after, text="The report is written.", ok=True)
+    run.add(Exit, code=0)
+    assert run.unfinished() is None
+
+
+def test_a_refused_key_is_lifted_by_a_call_and_not_by_words():
+    run = Script()
+    run.add(ApiError, kind="auth")
+    run.reply("Invalid API key.")
+    run.add(ApiError, kind="overloaded")
+    assert isinstance(run.verdict(), Blocked)
+    run.call("ls")
+    assert run.verdict() is None
+
+
+def test_a_sub_agents_unknown_model_is_its_parents_business():
+    run = Script()
+    run.add(ApiError, kind="no_model", lane="helper")
+    assert run.verdict() is None
+
+
+def test_a_command_has_seconds_to_show_that_it_is_compacting():
+    run = Script()
+    run.add(Start, agent="command")
+    run.add(ApiError, after=20, kind="context")
+    assert run.verdict(after=5) is None
+    assert run.verdict(after=6).mode == "context_bloat"
+    run.live(88, "stream", every=4)
+    assert run.verdict() is None
+    assert run.verdict(after=3).mode == "context_bloat"

@@ -94,7 +94,7 @@ def test_differing_calls_that_fail_alike_mean_a_dead_session(timed, output, code
     for n in range(7):
         run.call(f"tool{n} --go", output.format(n=n), code)
     assert run.stops() == [("session_dead", 7)]
-    assert run.judge.progress == 1
+    assert run.judge.new_results == 1
 
 
 def test_one_batch_of_calls_failing_alike_is_not_a_dead_session():
@@ -123,7 +123,7 @@ def test_long_runs_of_real_work_are_left_alone(command, output, code):
     for n in range(60):
         run.call(command.format(n=n, id=run.uuid()), output.format(n=n), code)
     assert run.stops() == []
-    assert run.judge.progress == 60
+    assert run.judge.new_results == 60
 
 
 def test_a_new_session_may_read_everything_again_but_that_is_no_progress():
@@ -133,7 +133,7 @@ def test_a_new_session_may_read_everything_again_but_that_is_no_progress():
         for n in range(80):
             run.call(f"cat file{n}", f"text {n}")
     assert run.stops() == []
-    assert run.judge.progress == 80
+    assert run.judge.new_results == 80
 
 
 def edit_and_test(failures):
@@ -172,7 +172,7 @@ def test_a_loop_that_resumes_after_a_nudge_is_no_progress_and_is_caught_again():
     for _ in range(6):
         run.call("make", "boom", 2)
     assert run.verdict().mode == "looping"
-    assert run.judge.progress == 1
+    assert run.judge.new_results == 1
 
 
 def test_a_busy_sub_agent_does_not_hide_its_siblings_loop():
@@ -203,7 +203,7 @@ def test_replies_with_no_call_are_a_loop(timed, text, replies):
         assert run.verdict() is None
         run.reply(text.format(n=n))
     assert run.verdict().mode == "looping"
-    assert run.judge.progress == 0
+    assert run.judge.new_results == 0
 
 
 def test_planning_through_a_tool_for_ever_is_a_loop():

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.watch.script import Script
-from yaoki.traces.events import Alive, Beat, Intervention, Output, Wake
+from yaoki.traces.events import Alive, ApiError, Beat, Check, Intervention, Output, Wake
 from yaoki.watch.limits import Limits
 
 DEFAULTS = Limits()
@@ -143,11 +143,12 @@ def test_a_restarted_command_may_retrace_its_steps_but_that_is_no_progress():
     assert run.judge.progress == 20
 
 
-def test_rising_steps_are_no_progress_for_a_command_that_reports_its_calls():
+def test_rising_steps_do_not_hide_a_loop_in_reported_calls():
     run = Script()
-    for step in range(1, 8):
+    for step in range(0, 70, 10):
         run.call("ls", "a")
-        run.add(Beat, stage="planning", step_idx=step)
+        for more in range(10):
+            run.add(Beat, after=1, stage="planning", step_idx=step + more)
         run.add(Output, text=f"step {step}")
     assert run.judge.progress == 1
     assert run.verdict().mode == "looping"
@@ -161,15 +162,109 @@ def test_a_plain_command_is_healthy_while_it_prints_new_lines():
     assert run.verdict(after=11).mode == "stalled"
 
 
-@pytest.mark.parametrize("busy", [True, False])
-def test_a_plain_command_may_be_busy_or_repeat_itself_up_to_busy_s(busy):
-    run = Script(model_s=10, busy_s=100)
+@pytest.mark.parametrize("prints", [True, False])
+def test_a_plain_command_may_be_busy_up_to_busy_s_whatever_it_repeats(prints):
+    run = Script(model_s=10, wait_s=20, busy_s=100)
     run.add(Output, text="00:00 retrying\n")
     for n in range(20):
-        if busy:
-            run.live(5, "cpu")
-        else:
-            run.add(Output, after=5, text=f"00:{n:02} retrying\n" * (n + 1))
+        run.live(5, "cpu")
+        if prints:
+            run.add(Output, text=f"00:{n:02} retrying\n" * (n + 1))
     assert run.stops() == []
     assert run.judge.progress == 1
     assert "busy_s" in run.verdict(after=1).evidence
+
+
+@pytest.mark.parametrize(
+    ("line", "limit", "seconds"),
+    [
+        ("ERROR: could not connect", "model_s", 10),
+        ("waiting for the lock", "wait_s", 50),
+        ("still syncing, 0 errors, failed=0", "wait_s", 50),
+    ],
+)
+def test_an_idle_command_may_repeat_an_error_for_less_time_than_other_lines(line, limit, seconds):
+    run = Script(model_s=10, wait_s=50)
+    for n in range(seconds + 2):
+        assert run.verdict() is None
+        run.add(Output, after=1, text=f"2026-05-03 01:12:{n:02} {line}")
+    assert f"over {limit} of {seconds} s" in run.verdict().evidence
+
+
+def test_a_command_that_reports_one_call_and_then_only_beats_is_healthy():
+    run = Script(model_s=10)
+    run.call("ls", "a")
+    for step in range(1, 101):
+        run.add(Beat, after=5, stage="planning", step_idx=step)
+    assert run.stops() == []
+    assert run.judge.progress > 90
+    assert run.verdict(after=11).mode == "stalled"
+
+
+def test_beats_between_the_looks_do_not_stretch_a_wait():
+    run = Script(model_s=10, wait_s=200)
+    for step in range(100):
+        if step % 10 == 0:
+            run.call("kubectl get pods", "pending")
+        run.add(Beat, after=5, stage="planning", step_idx=step)
+    assert "wait_s" in run.replay().interventions[0].evidence
+
+
+def test_an_idle_background_call_has_its_tools_limit_and_then_the_check_is_asked():
+    run = Script(model_s=10, tools={"schedule": 600})
+    run.begin({"DurationSeconds": 500}, tool="schedule")
+    run.reply("Waiting.")
+    assert run.verdict(after=600) is None
+    assert "tools.schedule" in run.verdict(after=601).evidence
+    assert run.verdict(after=601).may_be_done
+
+
+@pytest.mark.parametrize(("passes", "stops"), [(True, []), (False, [("stalled", 1)])])
+def test_replay_knows_that_the_check_came_before_the_stall(passes, stops):
+    run = Script(tool_s=60)
+    run.begin("tail -f log")
+    run.reply("Done.")
+    run.add(Check, after=65, ok=passes)
+    assert run.stops() == stops
+
+
+@pytest.mark.parametrize("sign", ["woken", "stream"])
+def test_a_model_that_hangs_once_it_is_woken_has_only_model_s(sign):
+    run = Script(model_s=10)
+    run.begin("serve")
+    run.add(Alive, sign="paused")
+    run.add(Alive, after=100, sign=sign)
+    assert run.stops() == []
+    assert "model_s" in run.verdict(after=11).evidence
+
+
+@pytest.mark.parametrize(
+    ("limits", "mode"), [({"heartbeat_s": 3}, "session_dead"), ({"model_s": 3}, "stalled")]
+)
+def test_a_nudge_to_a_living_process_keeps_its_timers_and_gives_no_time_to_load(limits, mode):
+    run = Script(**limits)
+    run.add(Beat, stage="planning", step_idx=1)
+    run.add(Intervention, after=4, mode=mode, tier=1, in_place=True)
+    run.add(Alive, after=2, sign="nudged")
+    assert run.verdict(after=3) is None
+    assert run.verdict(after=4).mode == mode
+
+
+def test_an_announced_wait_excuses_the_heartbeat_even_after_one_more_beat():
+    run = Script(heartbeat_s=5, model_s=20)
+    run.add(Beat, stage="planning", step_idx=1)
+    run.add(ApiError, kind="rate_limit", retry_in_s=60)
+    run.add(Beat, stage="planning", step_idx=2)
+    assert run.verdict(after=65) is None
+    assert run.verdict(after=66).mode == "session_dead"
+    assert run.judge.progress == 1
+
+
+def test_a_silence_that_is_overlooked_is_reported_once():
+    run = Script(model_s=10, tool_s=20)
+    call = run.begin("sleep 1000")
+    run.judge.overlook(run.verdict(after=21), now=21)
+    assert run.verdict(after=999) is None
+    run.finish(call, after=1000)
+    assert run.judge.progress == 1
+    assert "model_s" in run.verdict(after=11).evidence

@@ -117,3 +117,11 @@ def test_words_in_a_tools_output_are_not_the_agents_errors():
     assert run.verdict() is None
     run.add(Exit, code=1)
     assert run.verdict().mode == "session_dead"
+
+
+def test_looking_again_whenever_a_timer_ends_is_a_wait():
+    run = Script()
+    for _ in range(20):
+        run.call({"DurationSeconds": 30}, "The timer has ended.", tool="schedule", takes=30)
+        run.call("cat result", "nothing")
+    assert run.stops() == []

@@ -73,7 +73,10 @@ class Command(Adapter):
         return ()
 
     def poll(self) -> Iterator[Event]:
-        for event in (*self._new_events(), *self._new_heartbeat()):
+        # A beat after an error would pass for its answer. So the beat is read last, which leaves
+        # no earlier one for the next poll, and is told first.
+        events = list(self._new_events())
+        for event in (*self._new_heartbeat(), *events):
             self.reports_progress |= isinstance(event, Beat | ToolStart | ToolEnd)
             if isinstance(event, ToolEnd) and event.failed:
                 take_hint(self.state_dir, event.output)

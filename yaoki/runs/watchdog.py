@@ -12,7 +12,7 @@ from yaoki.runs.record import Outcome
 from yaoki.runs.run import Run
 from yaoki.runs.session import Session
 from yaoki.text import duration
-from yaoki.traces.events import Intervention, StopMode
+from yaoki.traces.events import Alive, Intervention, StopMode
 from yaoki.watch.clock import TICK_S
 from yaoki.watch.judge import Pulse
 from yaoki.watch.ladder import GiveUp, Recovery, refuse_restart
@@ -60,14 +60,17 @@ class Watchdog:
         with self._recorder.lock:  # so that the agent's answer is recorded after the nudge
             offered = session.is_running and session.spoke and session.adapter.offer_nudge(message)
             if offered:
-                self._intervene(event)
+                self._intervene(event.model_copy(update={"in_place": True}))
+            results = self._recorder.judge.new_results
         if not offered:
             session.stop()
             self._intervene(event)
             return self._carry_on(note, stop.evidence)
         ending = self._pause(self.run.job.limits.nudge_s, self._nudge_is_settled)
-        got_going = session.exit_code == 0 or self._recorder.judge.progress > self._progress
-        if ending or session.adapter.nudge_taken() or got_going:
+        got_going = session.exit_code == 0 or self._recorder.judge.new_results > results
+        if taken := session.adapter.nudge_taken():
+            self._recorder.record(Alive(sign="nudged"))
+        if ending or taken or got_going:
             return ending
         self.run.say("The nudge was not read, so the command starts again.")
         session.stop()
@@ -104,6 +107,19 @@ class Watchdog:
             return Ending(Outcome.BLOCKED, verdict.evidence)
         if isinstance(verdict, Wait):
             return self._wait_out(verdict)
+        if verdict.may_be_done and self.run.job.check:
+            return self._check_first(verdict, check)
+        return self._climb(verdict)
+
+    def _check_first(self, stop: Stop, check: Callable[[], object]) -> Recovery | Ending | None:
+        check()
+        if self.run.record.verified:
+            return self._success()
+        latest = self._look()  # the call may have ended while the check ran
+        still_stalled = isinstance(latest, Stop) and latest.may_be_done
+        return self._forced_ending() or (self._climb(stop) if still_stalled else None)
+
+    def _climb(self, verdict: Stop) -> Recovery | Ending | None:
         if verdict.mode is StopMode.SESSION_DEAD and self._resumed_with and not self._session.spoke:
             # It would not resume. That is the same tier, carried on in a new session.
             note, self._resumed_with = self._resumed_with, None
@@ -115,7 +131,7 @@ class Watchdog:
         attempts.begin_attempt(self.run, step)
         return step
 
-    def _shortfall(self, check: Callable[[], object]) -> Stop | None:
+    def _shortfall(self, check: Callable[[], object]) -> Stop | Wait | None:
         run = self.run
         if run.job.check:
             check()
@@ -143,7 +159,7 @@ class Watchdog:
             attempts.withhold_attempt(self.run, verdict, getattr(step, "tier", 0))
         if self._session.is_running and getattr(verdict, "mode", None) is not StopMode.UNFINISHED:
             with self._recorder.lock:  # for the judge alone: the trace shows what really happened
-                self._recorder.judge.observe(Intervention(t=self._recorder.now()))
+                self._recorder.judge.overlook(verdict, self._recorder.now())
             return None
         outcome = Outcome.FAILED if isinstance(verdict, Stop) else Outcome.BLOCKED
         return Ending(outcome, verdict.evidence)
@@ -151,7 +167,8 @@ class Watchdog:
     def _wait_out(self, outage: Wait) -> Ending | None:
         session, waited = self._session, Intervention(mode="waiting", evidence=outage.evidence)
         if session.is_running and not (self.run.job.restart or session.adapter.resumes):
-            self._intervene(waited)  # stopping it would be final, so it runs through the outage
+            # Stopping it would be final, so it runs through the outage.
+            self._intervene(waited.model_copy(update={"in_place": True}))
             return None
         seconds = self.run.ladder.wait(outage, self._recorder.now())
         if isinstance(seconds, Blocked):

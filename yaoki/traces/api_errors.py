@@ -22,6 +22,8 @@ _WORDS: dict[ApiErrorKind, str] = {
     r"|(invalid|incorrect|missing|expired|no).{0,12}api.?key|authentication.(error|failed)"
     r"|failed to authenticate|unauthenticated|unauthorized|not logged in|/login|invalid.grant"
     r"|(log|sign) ?in again|(token|login|credentials?) (has |have |was )?(expired|revoked)",
+    "no_model": r"\bmodels?[/ ]\S{1,100} (is |was )?(not found|does not exist)|model not found"
+    r"|(no such|unknown) model|not found error.{0,40}model:|issue with the selected model",
     "quota": r"(?<!not your )usage.?limit|hit your.{0,20} limit|(hour|daily|weekly) limit|per.?day"
     r"|daily quota|quota will reset|exhausted your capacity|quota.?exhausted|out of extra usage",
     "rate_limit": r"rate.?limit|too many requests|resource.{0,10}exhausted|per.?min",
@@ -33,7 +35,9 @@ _WEAK_WORDS: dict[ApiErrorKind, str] = {
     r"|(service|temporarily|currently|status)\W{1,4}unavailable"
     r"|server.error|internal error|connection.?(error|refused|reset|failed|closed)"
     r"|error sending request|\beconn|enotfound|eai.again|no such host|name resolution|fetch failed"
-    r"|unable to connect|network (is |error)|stream disconnected|waiting for network",
+    r"|unable to connect|network (is |error)|stream disconnected|waiting for network"
+    r"|unexpected eof|: eof\b|broken pipe|socket hang up|premature close|incomplete ?read"
+    r"|stream (error|closed|ended|was reset)|i/o timeout|handshake timeout",
 }
 _STATUSES: dict[int, ApiErrorKind] = {
     401: "auth",

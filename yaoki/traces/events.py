@@ -16,7 +16,9 @@ class StopMode(StrEnum):
     UNFINISHED = "unfinished"
 
 
-ApiErrorKind = Literal["rate_limit", "quota", "overloaded", "auth", "billing", "context", "other"]
+ApiErrorKind = Literal[
+    "rate_limit", "quota", "overloaded", "auth", "billing", "no_model", "context", "other"
+]
 
 
 class _Event(BaseModel):
@@ -76,7 +78,8 @@ class Alive(_Event):
     type: Literal["alive"] = "alive"
     sign: str | None = None
     """`stream` (a reply is arriving), `cpu` (processes are busy), `log` (the agent's own log grew),
-    `heartbeat` (an unchanged beat) or `started` (the program is up and has its prompt)."""
+    `heartbeat` (an unchanged beat), `started` (the program is up and has its prompt), `nudged` (it
+    has read its nudge), `paused` (it only waits for background calls) or `woken` (no longer)."""
 
 
 class Beat(_Event):
@@ -129,6 +132,8 @@ class Intervention(_Event):
     tier: int = 0
     evidence: str = ""
     message: str = ""
+    in_place: bool | None = None
+    """The process lives on."""
 
 
 class Lesson(_Event):

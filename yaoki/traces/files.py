@@ -65,6 +65,8 @@ def _require_file(path: Path) -> None:
         size = path.stat().st_size
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError:
+        raise InputError(f"{str(path)!r} cannot be the name of a file.") from None
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the trace files in it.")
     if not path.is_file():

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from yaoki.text import one_line
-from yaoki.traces.events import Beat, Event, StopMode
+from yaoki.traces.events import Beat, Event, Intervention, StopMode
 from yaoki.watch.ending import failed_check
 from yaoki.watch.limits import Limits
 from yaoki.watch.outages import NamedErrors
 from yaoki.watch.stages import HARD_MODEL_FACTOR
 from yaoki.watch.state import RunState
-from yaoki.watch.verdicts import Done, Stop, Verdict
+from yaoki.watch.verdicts import Blocked, Done, Stop, Verdict, Wait
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,12 @@ class Judge:
     def observe(self, event: Event) -> None:
         self._run.observe(event)
 
+    def overlook(self, verdict: Stop | Wait | Blocked, now: float) -> None:
+        """The agent is left alone, as in watch-only mode. One silence is reported once."""
+        if not isinstance(verdict, Stop) or verdict.mode is not StopMode.STALLED:
+            self._run.observe(Intervention(t=now))
+        self._run.stages.is_reported = True
+
     def verdict(self, now: float) -> Verdict | None:
         run = self._run
         if blocked := run.model_errors.blocked or run.named_errors.blocked:
@@ -44,20 +50,31 @@ class Judge:
         found = run.named_errors.repeated or run.context.stop or run.lanes.stop
         return found or (self._verdict_on_time(now) if now > run.grace_until else None)
 
-    def unfinished(self, *, changed_files: bool) -> Stop | None:
+    def unfinished(self, *, changed_files: bool) -> Stop | Wait | None:
         """After Done and any check: why the work cannot be taken as finished."""
         run = self._run
         check = run.ending.check
-        if check and check.ok is not None:
-            return None if check.ok else failed_check(check)
+        if check and check.ok:
+            return None
+        last = run.ending.end or run.ending.exit
+        cause = run.model_errors.unanswered(last.t if last else None, run.limits.exit_s)
+        if check and check.ok is False:
+            return (cause and run.model_errors.cause_of_death()) or failed_check(check)
+        if cause:
+            return cause
         if loop := run.lanes.stop:
             return Stop(StopMode.UNFINISHED, f"The agent ended in a loop. {loop.evidence}")
         shortfall = run.effort.shortfall(changed_files=changed_files)
         return Stop(StopMode.UNFINISHED, shortfall) if shortfall else None
 
     @property
+    def new_results(self) -> int:
+        """New results so far, failures included."""
+        return self._run.new_results
+
+    @property
     def progress(self) -> int:
-        """New results so far."""
+        """New results that were successes. Only these show that an intervention worked."""
         return self._run.progress
 
     @property
@@ -97,7 +114,10 @@ class Judge:
     def _verdict_on_time(self, now: float) -> Verdict | None:
         run = self._run
         model_s = run.limits.model_s
-        if stop := run.stages.lost_heartbeat(now) or run.model_errors.overflow(now, model_s):
+        command_seen_at = run.stages.quiet_since if run.session.agent == "command" else None
+        if stop := run.stages.lost_heartbeat(now, run.model_errors.announced_until):
+            return stop
+        if stop := run.model_errors.overflow(now, model_s, command_seen_at):
             return stop
         stall = run.stages.stall(now)
         if stall and run.model_errors.is_retrying:

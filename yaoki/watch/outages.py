@@ -9,12 +9,15 @@ from yaoki.traces.events import ApiError, StopMode
 from yaoki.watch.verdicts import Blocked, Stop, Wait
 
 COMPACT_WITHIN_S = 90
+COMMAND_COMPACTS_WITHIN_S = 5
 NAMED_OUTAGES = 3
 _PASSING = ("rate_limit", "quota", "overloaded")
 _REMEDIES = {
     "auth": "The model refused the agent's key or login. Renew it, then run the job again.",
     "billing": "The model's account is out of credit. Top it up, then run the job again.",
+    "no_model": "The provider does not know the model. Mend the job's `model`, then run it again.",
 }
+_SHARED_WITH_SUB_AGENTS = (*_PASSING, "auth", "billing")
 
 
 class ModelErrors:
@@ -22,27 +25,47 @@ class ModelErrors:
 
     def __init__(self) -> None:
         self.latest: ApiError | None = None
+        self.blocked: Blocked | None = None
+        """Only a new call lifts it: an agent may pass the refusal itself off as a reply."""
         self._since: float | None = None
+        self._went_on = False
+        self._stepped = False
 
     def observe(self, error: ApiError) -> None:
-        if error.lane and error.kind not in (*_PASSING, *_REMEDIES):
+        if error.lane and error.kind not in _SHARED_WITH_SUB_AGENTS:
             return  # the parent gets this as the result of its call
         if self.latest is None or self._since is None:
             self._since = error.t
-        self.latest = error
+        self.latest, self._went_on, self._stepped = error, False, False
+        if remedy := _REMEDIES.get(error.kind):
+            self.blocked = Blocked(f"{remedy} It said: {one_line(error.message)}")
+
+    def note_answer(self) -> None:
+        self.latest = None
+
+    def note_step(self, t: float | None) -> None:
+        """One step within an announced wait may be no more than the agent turning to wait."""
+        if self._stepped or t is None or t >= self.announced_until:
+            self.note_answer()
+        self._stepped = True
+
+    def note_progress(self) -> None:
+        self._went_on = True
 
     def clear(self) -> None:
-        self.latest = None
+        self.latest = self.blocked = None
 
     @property
     def is_retrying(self) -> bool:
         return self.latest is not None and self.latest.kind in _PASSING
 
     @property
-    def blocked(self) -> Blocked | None:
-        if self.latest is None or self.latest.kind not in _REMEDIES:
-            return None
-        return Blocked(f"{_REMEDIES[self.latest.kind]} It said: {one_line(self.latest.message)}")
+    def announced_until(self) -> float:
+        """When the wait that the latest error names is over."""
+        error = self.latest
+        if error is None or error.t is None or not error.retry_in_s:
+            return float("-inf")
+        return error.t + error.retry_in_s
 
     def cause_of_death(self) -> Stop | Wait | None:
         if self.latest is None:
@@ -53,10 +76,23 @@ class ModelErrors:
             return Stop(StopMode.CONTEXT_BLOAT, f"The agent gave up on {self._quoted}")
         return None
 
-    def overflow(self, now: float, model_s: float) -> Stop | None:
+    def unanswered(self, ended_at: float | None, exit_s: float) -> Stop | Wait | None:
+        """Why a clean exit is no success. A command need not report the retry that worked."""
+        if (error := self.latest) is None:
+            return None
+        took_s = 0 if ended_at is None or error.t is None else ended_at - error.t
+        if self._went_on and took_s >= (error.retry_in_s or exit_s):
+            return None
+        ended = Stop(StopMode.UNFINISHED, f"The agent ended right after {self._quoted}")
+        return self.cause_of_death() or ended
+
+    def overflow(self, now: float, model_s: float, command_seen_at: float | None) -> Stop | None:
+        """The built-in agents compact in silence. A command has to show that it is at it."""
         if self.latest is None or self.latest.kind != "context" or self._since is None:
             return None
         limit = min(model_s, COMPACT_WITHIN_S)
+        if command_seen_at is not None:
+            limit = min(limit, max(command_seen_at - self._since, 0) + COMMAND_COMPACTS_WITHIN_S)
         if now - self._since <= limit:
             return None
         evidence = f"The agent did not compact within {duration(limit)} of {self._quoted}"

@@ -7,11 +7,11 @@ from yaoki.watch.results import Result
 
 _SLEEP = re.compile(r"\bsleep[ (]{1,3}(?:-s\w{0,6} )?(\d{1,6}(?:\.\d{1,6})?)([mh]?)", re.I)
 _UNIT_S = {"": 1, "m": 60, "h": 3600}
-_PAUSE_ARGUMENTS = ("duration", "seconds", "WaitDurationSeconds")
+_PAUSE_ARGUMENTS = ("duration", "seconds", "WaitDurationSeconds", "DurationSeconds")
 _TYPED_ARGUMENTS = ("keystrokes", "chars")
 _POLLING_TOOL = re.compile(
     r"(?:bash|task|shell|agent|process)_?output|(?:command|job|task|run|build)_?status"
-    r"|read_?terminal|sleep|wait|poll",
+    r"|read_?terminal|sleep|wait|poll|^(?:schedule|manage_task)$",
     re.I,
 )
 _POLLING_COMMAND = re.compile(

@@ -52,6 +52,7 @@ class _Replay:
         self._reported: str | None = None
         """The mode of a verdict after which the agent has not worked yet. One is enough."""
         self._claims_done = False
+        self._may_be_done = False
 
     def step(self, event: Event) -> None:
         if event.t is not None:
@@ -64,6 +65,11 @@ class _Replay:
         self.report.failed_calls += event.type == "tool_end" and event.failed
         self._last = event
         if self._reported:
+            if event.type == "check" and self._may_be_done:
+                self._may_be_done = False
+                if event.ok:
+                    self.report.interventions.pop()
+                return
             if not _carries_on(event):
                 return
             self._judge.observe(Intervention(t=event.t, mode=self._reported))
@@ -119,4 +125,5 @@ class _Replay:
                 findings, self._reported = self.report.outages, "blocked"
             case _:
                 return
+        self._may_be_done = isinstance(verdict, Stop) and verdict.may_be_done
         findings.append(Finding(self._reported, self.report.calls, at_s, verdict.evidence))

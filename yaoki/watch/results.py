@@ -50,10 +50,9 @@ class Results:
         is_new = self._success_is_new(call.action, end) if failure is None else self._add(failure)
         return Result(call, end, failure, is_new)
 
-    def output_is_new(self, text: str) -> bool:
-        """For a command's own output, which arrives in pieces of any size: has it a new line?"""
-        lines = {masked(line) for line in set(text.splitlines()[-50:])} - {""}
-        return sum(self._add(hash(line)) for line in lines) > 0
+    def line_is_new(self, line: str) -> bool:
+        """For a command's own output."""
+        return bool(words := masked(line)) and self._add(hash(words))
 
     def _success_is_new(self, action: int, end: ToolEnd) -> bool:
         # Masking is the costly step and most calls are made once, so it waits for a second one.

@@ -6,6 +6,7 @@ from yaoki.text import duration, one_line
 from yaoki.traces.events import Beat, StopMode
 from yaoki.watch.calls import Call, OpenCalls
 from yaoki.watch.limits import Limits
+from yaoki.watch.printing import Repeats
 from yaoki.watch.verdicts import Stop
 
 HARD_MODEL_FACTOR = 4
@@ -33,6 +34,9 @@ class Stages:
         """False for a plain command, which shows only its output and its processes."""
         self.has_replied = False
         """The model has spoken since the last call began or ended."""
+        self.repeats = Repeats(limits)
+        self.is_reported = False
+        """This stage's stall is known, and the agent was left alone."""
         self._limits = limits
         self._calls = calls
         self._beat_at: float | None = None
@@ -47,7 +51,7 @@ class Stages:
         self._starting = self._startup
 
     def resume(self, t: float | None) -> None:
-        """After a nudge the process may be new, so even a short model_s leaves it time to load."""
+        """The process is new, so even a short model_s leaves it time to load."""
         was_up = self._starting is not self._startup
         self.start(t)
         if was_up:
@@ -57,11 +61,28 @@ class Stages:
                 "model_s" if seconds == model_s else "the restart limit", seconds, seconds
             )
 
+    def carry_on(self, t: float | None) -> None:
+        """The same process was nudged. Its timers start over, and none is switched off."""
+        self.advance(t)
+        if self._beat_at is not None:
+            self._beat_at = t
+
     def advance(self, t: float | None) -> None:
         """The agent has entered a new stage."""
         self.since = self.quiet_since = t
         self._starting = None
-        self.has_replied = False
+        self.has_replied = self.is_reported = False
+        self.repeats.restart(t)
+
+    def hear_reply(self, t: float | None) -> None:
+        self.show_life(t)
+        self.has_replied, self.is_reported = True, False
+
+    def hear_model(self, t: float | None) -> None:
+        """The model is at work, so any wait for a background call is over."""
+        if self._awaits_background:
+            self.advance(t)
+        self.show_life(t)
 
     def show_life(self, t: float | None) -> None:
         if self._starting is not None or self.since is None:
@@ -71,7 +92,9 @@ class Stages:
     def show_activity(self, t: float | None, *, printed: bool) -> None:
         """Busy processes or output. A busy server in the background must not hide a hung model."""
         self._is_plain = True
-        if printed or not self.reports_steps or self._tools() or self._awaits_background:
+        if not printed:
+            self.repeats.restart(t)
+        if printed or not self.reports_steps or self._tools():
             self.show_life(t)
 
     def hear_heartbeat(self, t: float | None) -> None:
@@ -100,20 +123,22 @@ class Stages:
             # Calls made together may run one after another, so the longest limit holds.
             return max(map(self._tool_stage, tools), key=lambda stage: stage.quiet_s)
         hard_s = HARD_MODEL_FACTOR * limits.model_s
-        if (self._is_plain and not self.reports_steps) or self._awaits_background:
+        if self._is_plain and not self.reports_steps:
             hard_s = max(limits.busy_s, limits.model_s)
         return Stage("model_s", limits.model_s, hard_s)
 
-    def lost_heartbeat(self, now: float) -> Stop | None:
+    def lost_heartbeat(self, now: float, excused_until: float) -> Stop | None:
         limit = self._limits.heartbeat_s
-        if limit is None or self._beat_at is None or now - self._beat_at <= limit:
+        if limit is None or self._beat_at is None:
+            return None
+        if now - max(self._beat_at, excused_until) <= limit:
             return None
         age = duration(now - self._beat_at)
         evidence = f"The last heartbeat is {age} old, over heartbeat_s of {duration(limit)}."
         return Stop(StopMode.SESSION_DEAD, evidence)
 
     def stall(self, now: float) -> Stop | None:
-        if self.since is None or self.quiet_since is None:
+        if self.since is None or self.quiet_since is None or self.is_reported:
             return None
         stage = self.current
         if now - self.quiet_since > stage.quiet_s:
@@ -124,16 +149,19 @@ class Stages:
             name = "busy_s" if stage.hard_s == self._limits.busy_s else "the hard limit"
             limit = f"{name} of {duration(stage.hard_s)}"
         else:
-            return None
-        return Stop(StopMode.STALLED, f"{self._subject(stage)} showed {what}, over {limit}.")
+            return self.repeats.stop
+        evidence = f"{self._subject(stage)} showed {what}, over {limit}."
+        return Stop(StopMode.STALLED, evidence, may_be_done=self._awaits_background)
 
     @property
     def _awaits_background(self) -> bool:
-        return self.has_replied and bool(self._calls.left_behind)
+        return self.has_replied and bool(self._calls.left_behind) and not self._calls.awaited
 
     def _tools(self) -> list[Call | str]:
         if self._calls.awaited:
             return list(self._calls.awaited.values())
+        if self._awaits_background:
+            return list(self._calls.left_behind.values())
         return [self.beat.last_tool or ""] if self.beat and self.beat.stage == "tool_call" else []
 
     def _tool_stage(self, tool: Call | str) -> Stage:

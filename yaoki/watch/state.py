@@ -12,16 +12,19 @@ from yaoki.watch.lanes import Lanes
 from yaoki.watch.limits import Limits
 from yaoki.watch.outages import ModelErrors, NamedErrors
 from yaoki.watch.planning import UNANSWERED_CALLS
+from yaoki.watch.printing import Told, last_lines, sounds_like_error
 from yaoki.watch.results import Results
 from yaoki.watch.stages import Stages
 
 
 class RunState:
     def __init__(self, limits: Limits, named_errors: NamedErrors) -> None:
+        self.new_results = 0
         self.progress = 0
         self.limits = limits
         self.calls = OpenCalls()
         self._results = Results()
+        self._told = Told()
         self.stages = Stages(limits, self.calls)
         self.lanes = Lanes(limits.wait_s)
         self.context = Context()
@@ -31,6 +34,8 @@ class RunState:
         self.effort = Effort()
         self.session = events.Start()
         self._reports_calls = False
+        self._last_call_at: float | None = None
+        self._last_result_was_old = False
         self.steps = 0
         self.highest_step = 0
         self._progress_at: float | None = None
@@ -47,22 +52,27 @@ class RunState:
         if event.agent != self.session.agent:
             self.stages.reports_steps = self._reports_calls = False
         self.session = event
+        self._told.add(event.prompt or "")
         self.context = Context(event.context_window)
         self._reset(event)
         self.stages.start(event.t)
 
     def _on_intervention(self, event: events.Intervention) -> None:
         self.context.note_intervention(event.mode)
+        self._told.add(event.message)
         self._reset(event)
-        self.stages.resume(event.t)
+        if event.in_place:
+            self.stages.beat = None  # like an open call, the stage that it names is over
+            self.stages.carry_on(event.t)
+        else:
+            self.stages.resume(event.t)
 
     def _on_model(self, event: events.Model) -> None:
         if self.model_errors.latest:
             self.stages.advance(event.t)  # the time of an outage is not the model's
         self._note_work(event)
         self.calls.move_on(event.lane)
-        self.stages.show_life(event.t)
-        self.stages.has_replied = True
+        self.stages.hear_reply(event.t)
         self.lanes[event.lane].planning.reply(event.text)
         if event.lane is None:
             self.effort.note_words(event.text)
@@ -71,6 +81,8 @@ class RunState:
     def _on_tool_start(self, event: events.ToolStart) -> None:
         self._note_work(event)
         self.stages.advance(event.t)
+        self.model_errors.clear()
+        self._last_call_at = event.t
         self._reports_calls = self.effort.did_something = True
         self.effort.has_last_word &= event.lane is not None
         lane, call = self.lanes[event.lane], self.calls.start(event)
@@ -83,7 +95,7 @@ class RunState:
 
     def _on_tool_end(self, event: events.ToolEnd) -> None:
         self.stages.advance(event.t)
-        self.ending.idle_since = event.t
+        self.ending.idle_since = self._last_call_at = event.t
         call = self.calls.end(event)
         if self.named_errors.claims(event.output) or call is None or call.only_plans:
             return
@@ -93,8 +105,10 @@ class RunState:
         lane = self.lanes[call.start.lane]
         lane.planning.clear()
         lane.loops.end(result, idle_s)
+        self._last_result_was_old = not result.is_new
         if result.is_new:
-            self._note_progress(event)
+            worked = result.failure is None and not self._told.is_quoted_in(event.output)
+            self._note_new_result(event, worked=worked)
         self.effort.any_call_failed |= event.failed
         self.effort.any_call_worked |= result.failure is None
         if call.start.lane is None:
@@ -107,35 +121,56 @@ class RunState:
             self.stages.hear_heartbeat(event.t)
         elif event.sign == "cpu":
             self.stages.show_activity(event.t, printed=False)
+        elif event.sign == "nudged":
+            self.stages.carry_on(event.t)
+        elif event.sign == "paused":
+            self.calls.move_on(event.lane)
+            self.stages.hear_reply(event.t)
+        elif event.sign in ("stream", "woken"):
+            self.stages.hear_model(event.t)
         else:
             self.stages.show_life(event.t)
 
     def _on_beat(self, event: events.Beat) -> None:
         self.stages.reports_steps = self.effort.did_something = True
         self.context.measure(event.context_tokens)
-        stepped = self.stages.hear_beat(event, counts_steps=not self._reports_calls)
-        if not stepped or self._reports_calls:
+        if not self.stages.hear_beat(event, counts_steps=not self.calls.awaited):
             return
-        self.model_errors.clear()
-        self.lanes[None].planning.clear()
+        is_retry = self.model_errors.latest is not None
+        self.model_errors.note_step(event.t)
         # A command that starts again and retraces its steps has got no further.
-        if (event.step_idx or 0) > self.highest_step:
-            self.highest_step = event.step_idx or 0
-            self._note_progress(event)
+        is_further = (event.step_idx or 0) > self.highest_step
+        self.highest_step = max(self.highest_step, event.step_idx or 0)
+        if self._has_only_steps(event.t):
+            self.lanes[None].planning.clear()
+            if is_further and not is_retry:
+                self._note_new_result(event, worked=True)
+
+    def _has_only_steps(self, now: float | None) -> bool:
+        """Calls are the better evidence, until they have ceased on a good note."""
+        if not self._reports_calls:
+            return True
+        if self.calls.awaited or self._last_result_was_old:
+            return False
+        since = self._last_call_at
+        return now is not None and since is not None and now - since > self.limits.model_s
 
     def _on_output(self, event: events.Output) -> None:
         self.effort.did_something |= bool(event.text.strip())
         self.stages.show_activity(event.t, printed=True)
         if self.named_errors.claims(event.text) or self.stages.reports_steps:
             return
-        if self._results.output_is_new(event.text):
+        lines = [line for line in last_lines(event.text) if not self._told.is_echoed_in(line)]
+        if sum(map(self._results.line_is_new, lines)):
             self.stages.advance(event.t)
-            self._note_progress(event)
+            self._note_new_result(event, worked=not any(map(sounds_like_error, lines)))
+        else:
+            self.stages.repeats.add(event.t, lines)
 
     def _on_compaction(self, event: events.Compaction) -> None:
         self.stages.advance(event.t)
         if event.lane is None:
-            self.model_errors.clear()
+            self.model_errors.note_answer()
             self.context.compact()
 
     def _on_api_error(self, event: events.ApiError) -> None:
@@ -148,6 +183,8 @@ class RunState:
             self.stages.advance(event.t)
             return
         self.ending.end, self.ending.idle_since = event, event.t
+        if event.ok and event.text:
+            self.model_errors.note_answer()
         if event.ok is not False:
             self.effort.note_words(event.text)
         if event.text and not self.lanes.stop:
@@ -166,14 +203,17 @@ class RunState:
     def _note_work(self, event: events.Model | events.ToolStart) -> None:
         self.steps += 1
         self.stages.reports_steps = True
-        self.model_errors.clear()
+        self.model_errors.note_answer()
         self.ending.idle_since = event.t
         if self.ending.end and not self.ending.exit and event.lane is None:
             self.ending = Ending()
             self.stages.advance(event.t)
 
-    def _note_progress(self, event: Event) -> None:
-        self.progress += 1
+    def _note_new_result(self, event: Event, *, worked: bool) -> None:
+        self.new_results += 1
+        if worked:
+            self.progress += 1
+            self.model_errors.note_progress()
         self._progress_at = event.t
         self.context.note_progress()
         self.named_errors.note_progress()

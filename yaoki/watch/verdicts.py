@@ -11,6 +11,8 @@ class Stop:
 
     mode: StopMode
     evidence: str
+    may_be_done: bool = False
+    """It has had its say and only a background call is open, so the check is asked first."""
 
 
 @dataclass(frozen=True)
