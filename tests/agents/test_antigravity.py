@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import sys
 
@@ -12,10 +13,11 @@ from yaoki.agents.antigravity.adapter import Antigravity
 from yaoki.agents.process import KeptProcess
 from yaoki.drill.environment import scripted_environment
 from yaoki.drill.model import ScriptedModel
-from yaoki.drill.script import Run, Say
+from yaoki.drill.script import Refuse, Run, Say
 from yaoki.drill.wire.exchange import ToolCall
 from yaoki.drill.wire.gemini import Gemini
 from yaoki.settings import Job
+from yaoki.traces.events import End
 
 LIVE_KEY = os.environ.get("GEMINI_API_KEY") if os.environ.get("YAOKI_LIVE_TEST") else None
 
@@ -31,7 +33,11 @@ server.run()
 
 @pytest.fixture
 def turn(project, tmp_path, monkeypatch):
-    """Runs one turn, in which the model makes the given calls, and returns its events."""
+    """Runs one turn of a session, in which the model makes the given calls. Returns its events.
+
+    The process is stopped once it has printed `until`.
+    """
+    sessions = []
 
     def any_tool(_, reply):
         tool, arguments = json.loads(reply.command)
@@ -40,18 +46,28 @@ def turn(project, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Gemini, "shell_call", any_tool)
 
-    def run(*calls, **settings):
-        replies = iter(Run(json.dumps(call), 1000 * n) for n, call in enumerate(calls, 1))
+    def run(*calls, until="never printed", **settings):
+        numbered = enumerate(calls, 1)
+
+        def script(request):
+            n, call = next(numbered, (0, Say("Done.")))
+            call = call(request) if callable(call) else call
+            return Run(json.dumps(call), 1000 * n) if isinstance(call, tuple) else call
+
         state = tmp_path / "state"
-        state.mkdir()
-        with ScriptedModel(lambda _: next(replies, Say("Done."))) as model:
+        state.mkdir(exist_ok=True)
+        with ScriptedModel(script) as model:
             env = os.environ | scripted_environment(model.url, tmp_path / "home")
             env |= {"STATE_DIR": str(state), "YAOKI_LEDGER": str(project.ledger_file)}
             agent = Antigravity(Job(workspace=project.root, **settings), env, state)
+            sessions.append(agent.session_id)
+            agent.session_id = sessions[0]
             launch, printed = agent.start("Go."), bytearray()
             with KeptProcess(launch.argv, cwd=project.root, env=env, stdin=launch.stdin) as process:
-                while process.exit_code is None:
-                    process.read(1, printed.extend, len)
+                for _ in range(1000):
+                    process.read(0.1, printed.extend, len)
+                    if process.exit_code is not None or until.encode() in printed:
+                        break
         events = [
             event for line in printed.decode().splitlines() for event in agent.read_line(line)
         ]
@@ -60,8 +76,12 @@ def turn(project, tmp_path, monkeypatch):
     return run
 
 
-def shell(command):
-    return "run_command", {"CommandLine": command, "Cwd": ".", "WaitMsBeforeAsync": 10_000}
+def shell(command, wait_ms=10_000):
+    return "run_command", {"CommandLine": command, "Cwd": ".", "WaitMsBeforeAsync": wait_ms}
+
+
+def timer(seconds):
+    return "schedule", {"DurationSeconds": seconds, "Prompt": "Look again."}
 
 
 def write(path):
@@ -86,6 +106,35 @@ def test_each_reply_and_call_is_told_in_order_with_its_exit_code(turn):
         (True, 0, "fine"),
     ]
     assert (events[-1].ok, events[-1].text) == (True, "Done.")
+
+
+def test_a_resumed_turn_ends_though_a_command_and_a_timer_died_with_the_last_process(turn):
+    stopped = turn(shell("sleep 1000", 100), timer(1000), until='"paused"')
+    assert stopped[-1].type == "model"
+    assert turn()[-1] == End(ok=True, text="Done.")
+
+
+def test_timers_and_the_cancelling_of_a_command_are_told(turn):
+    def cancel(request):
+        task = re.findall(r"task id: (\S+)", request.text)[-1]
+        return "manage_task", {"Action": "kill", "TaskId": task}
+
+    events = turn(timer(2), Say("Waiting."), shell("sleep 1000", 100), cancel)
+    starts = [event for event in events if event.type == "tool_start"]
+    assert [call.tool for call in starts] == ["schedule", "run_command", "manage_task"]
+    assert starts[0].args == timer(2)[1]
+    assert {end.id for end in ends(events)} == {call.id for call in starts}
+
+
+def test_an_agent_that_leaves_only_an_idle_server_running_is_done(turn):
+    server = shell(f"{sys.executable} -m http.server 0 --bind 127.0.0.1", 100)
+    events = turn(server, until='"end"', limits={"model_s": 1})
+    assert (events[-1], ends(events)) == (End(ok=True, text="Done."), [])
+
+
+def test_one_bad_answer_is_retried_in_place(turn):
+    events = turn(Refuse("overloaded"))
+    assert [event.type for event in events] == ["api_error", "model", "end"]
 
 
 def test_file_tools_stay_in_the_workspace_and_off_the_ledger(turn, project, tmp_path):

@@ -8,10 +8,13 @@ import asyncio
 import contextlib
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
+from pathlib import Path
+from typing import Any
 
 from google.antigravity import types
 
+from yaoki.agents.antigravity.unhooked import TIMER, Transcript, UnhookedCall
 from yaoki.sizes import TOOL_OUTPUT_CHARS
 from yaoki.text import clip
 from yaoki.traces.api_errors import api_error
@@ -20,53 +23,80 @@ from yaoki.traces.events import Alive, Compaction, Event, Model, ToolEnd, ToolSt
 # The model words these afresh for every call.
 _NARRATION = {"toolSummary", "toolAction"}
 _CATCH_UP_S = 0.5
+_COUNT_LOOKS = 50
 
 
 class Narrator:
     def __init__(
         self,
         session_id: str,
+        data_dir: Path,
         emit: Callable[[Event], None],
         usages: Callable[[], Mapping[str, types.UsageMetadata]],
     ) -> None:
         self.last_reply = ""
+        self._background: dict[str, str] = {}
+        """The tool of each open command or timer that this process started, by the call's id."""
         self._session_id = session_id
+        self._data_dir = data_dir
+        self._transcripts = {session_id: Transcript(data_dir, session_id, from_now=True)}
+        self._unhooked: dict[str, UnhookedCall | None] = {}
         self._emit = emit
         self._usages = usages
         self._counted: dict[str, int] = {}
+        self._totals: dict[str, int] = {}
+        self._last_rises: dict[str, int] = {}
         self._texts: dict[str, str] = {}
         self._held: list[ToolStart] = []
         self._commands: dict[str, str] = {}
         self._exit_codes: dict[str, asyncio.Queue[int]] = defaultdict(asyncio.Queue)
         self._finished_steps: set[str] = set()
+        self._cancelled: set[str] = set()
 
     def begin(self) -> None:
         """Token counts carry over from the session's earlier turns."""
         self._counted = {key: use.prompt_token_count or 0 for key, use in self._usages().items()}
+        self._totals = dict(self._counted)
 
-    def step(self, step: types.Step) -> None:
+    def note_usage(self) -> None:
+        for trajectory, usage in self._usages().items():
+            total = usage.prompt_token_count or 0
+            if (rise := total - self._totals.get(trajectory, 0)) > 0:
+                self._totals[trajectory], self._last_rises[trajectory] = total, rise
+
+    async def step(self, step: types.Step) -> None:
         lane = self._lane(step.trajectory_id)
+        is_unhooked = _is_unhooked_call(step)
+        if is_unhooked and step.id not in self._unhooked and step.id not in self._finished_steps:
+            await self._unhooked_started(step)  # a quick call's first step is also its last
+        if step.is_complete_response:
+            await self._await_count(step.trajectory_id)
         if step.source == types.StepSource.USER:
             self._emit(Alive(sign="started", lane=lane))
-        elif step.status == types.StepStatus.ACTIVE and not step.tool_calls:
+        elif step.status == types.StepStatus.ACTIVE and not (step.tool_calls or is_unhooked):
             self._note_text(step)
             self._emit(Alive(sign="stream", lane=lane))
         elif step.status != types.StepStatus.ACTIVE and step.id not in self._finished_steps:
             self._finished_steps.add(step.id)
             self._finished(step, lane)
-        if self._tokens_so_far(step.trajectory_id) > self._counted.get(step.trajectory_id, 0):
+        if self._has_new_count(step.trajectory_id):
             self.release_calls()
 
     def call_started(self, call: types.ToolCall) -> None:
         """The call is held back for a moment: the reply that made it has yet to be counted."""
         call_id = call.step_id or ""
-        args = {key: value for key, value in call.args.items() if key not in _NARRATION}
         if call.name == types.BuiltinTools.RUN_COMMAND:
-            self._commands[call_id] = str(args.get("CommandLine", ""))
+            self._commands[call_id] = str(call.args.get("CommandLine", ""))
         name = call.name.value if isinstance(call.name, types.BuiltinTools) else call.name
-        lane = self._lane(_trajectory_of(call_id))
-        self._held.append(ToolStart(id=call_id, tool=name, args=args, lane=lane))
+        self._hold(call_id, name, call.args)
         asyncio.get_running_loop().call_later(_CATCH_UP_S, self.release_calls)
+
+    def open_in(self, trajectories: Container[str]) -> list[str]:
+        """The tools of their open commands and timers."""
+        # A call that stays open and that the transcript did not name can only be a timer.
+        unnamed = {step_id: TIMER for step_id, call in self._unhooked.items() if call is None}
+        calls = (*self._background.items(), *unnamed.items())
+        return [tool for call_id, tool in calls if _trajectory_of(call_id) in trajectories]
 
     def release_calls(self) -> None:
         held, self._held = self._held, []
@@ -88,11 +118,47 @@ class Narrator:
             lane=self._lane(_trajectory_of(call_id)),
         )
         self.release_calls()
-        self._emit(end)
+        self._background.pop(call_id, None)
+        if call_id not in self._cancelled:
+            self._emit(end)
         return end
 
+    def _hold(self, call_id: str, tool: str, args: Mapping[str, Any]) -> None:
+        args = {key: value for key, value in args.items() if key not in _NARRATION}
+        lane = self._lane(_trajectory_of(call_id))
+        self._held.append(ToolStart(id=call_id, tool=tool, args=args, lane=lane))
+        if tool in (types.BuiltinTools.RUN_COMMAND.value, TIMER):
+            self._background[call_id] = tool
+
+    async def _unhooked_started(self, step: types.Step) -> None:
+        trajectory = step.trajectory_id
+        if trajectory not in self._transcripts:
+            self._transcripts[trajectory] = Transcript(self._data_dir, trajectory)
+        call = self._unhooked[step.id] = await self._transcripts[trajectory].call_of(step.content)
+        if call:
+            self._hold(call.id, call.tool, call.args)
+            self.release_calls()
+
+    def _end_unhooked(self, call: UnhookedCall, step: types.Step) -> None:
+        # A timer's own output names its task, and would make every wait a new result.
+        output = "The timer has ended." if call.tool == TIMER else call.output
+        ok = step.status != types.StepStatus.ERROR
+        self._end(call.id, step.error or output, ok=ok)
+        if ok and (killed := call.kills(self._background)):  # its own hook may never fire
+            self._cancelled.add(killed)
+            self._end(killed, "The agent cancelled it.", ok=None)
+
+    def _end(self, call_id: str, output: str, *, ok: bool | None) -> None:
+        self._background.pop(call_id, None)
+        self._commands.pop(call_id, None)
+        lane = self._lane(_trajectory_of(call_id))
+        self._emit(ToolEnd(id=call_id, ok=ok, output=clip(output, TOOL_OUTPUT_CHARS), lane=lane))
+
     def _finished(self, step: types.Step, lane: str | None) -> None:
-        if step.type == types.StepType.COMPACTION:
+        if call := self._unhooked.pop(step.id, None):
+            if call.tool != TIMER or call.id in self._background:
+                self._end_unhooked(call, step)
+        elif step.type == types.StepType.COMPACTION:
             self._counted[step.trajectory_id] = self._tokens_so_far(step.trajectory_id)
             self._emit(Compaction(lane=lane))
         elif step.tool_calls:
@@ -127,6 +193,8 @@ class Narrator:
         """The SDK only gives a running total, so a reply's context is what the total rose by."""
         total = self._tokens_so_far(trajectory)
         tokens = total - self._counted.get(trajectory, 0)
+        # A count that came late must not be added to the next, or the window would look full.
+        tokens = min(tokens, self._last_rises.get(trajectory, tokens))
         self._counted[trajectory] = total
         text = self._texts.pop(trajectory, None)
         if tokens <= 0 and text is None:
@@ -136,12 +204,27 @@ class Narrator:
             self.last_reply = text or ""
         self._emit(Model(text=text or "", context_tokens=tokens or None, lane=lane))
 
+    async def _await_count(self, trajectory: str) -> None:
+        """A reply's token count may come a moment after its last step."""
+        for _ in range(_COUNT_LOOKS):
+            if self._has_new_count(trajectory) or trajectory not in self._texts or self._held:
+                return
+            await asyncio.sleep(_CATCH_UP_S / _COUNT_LOOKS)
+
+    def _has_new_count(self, trajectory: str) -> bool:
+        return self._tokens_so_far(trajectory) > self._counted.get(trajectory, 0)
+
     def _tokens_so_far(self, trajectory: str) -> int:
         usage = self._usages().get(trajectory)
         return (usage.prompt_token_count or 0) if usage else 0
 
     def _lane(self, trajectory: str) -> str | None:
         return None if trajectory in ("", self._session_id) else trajectory[:8]
+
+
+def _is_unhooked_call(step: types.Step) -> bool:
+    is_call = step.source == types.StepSource.MODEL and step.target == types.StepTarget.ENVIRONMENT
+    return is_call and not step.tool_calls and step.type != types.StepType.COMPACTION
 
 
 def _trajectory_of(step_id: str) -> str:

@@ -8,12 +8,18 @@ from pathlib import Path
 from google.antigravity import Agent, types
 from google.antigravity.hooks import hooks
 
+from yaoki.agents.activity import ActivityMeter
+from yaoki.agents.antigravity.background import Trajectories, count_servers
 from yaoki.agents.antigravity.narrator import Narrator
 from yaoki.agents.antigravity.sdk_config import refusal, sdk_config
 from yaoki.agents.antigravity.turn import Turn
+from yaoki.agents.antigravity.unhooked import TIMER
 from yaoki.memory.hints import take_hint
 from yaoki.text import clip
-from yaoki.traces.events import End, Event
+from yaoki.traces.events import Alive, End, Event
+
+_LOOK_S = 0.5
+_SERVER_LOOKS = 10
 
 
 def _emit(event: Event) -> None:
@@ -28,8 +34,13 @@ class _Program:
         self._data_dir = state_dir / "antigravity"
         self._agent = Agent(sdk_config(turn, self._data_dir, self._hooks()))
         self._narrator = Narrator(
-            turn.session_id, _emit, lambda: self._agent.conversation.trajectory_usages
+            turn.session_id,
+            self._data_dir,
+            _emit,
+            lambda: self._agent.conversation.trajectory_usages,
         )
+        self._trajectories = Trajectories(turn.session_id)
+        self._is_telling = False
 
     async def run(self) -> None:
         async with self._agent as agent:
@@ -38,13 +49,61 @@ class _Program:
                 # The SDK would carry on without it.
                 raise RuntimeError(f"the sandbox is not available: {sandbox.unavailable_reason}")
             self._narrator.begin()
+            connection = agent.conversation.connection
+            self._trajectories.listen_to(
+                connection, lambda: _emit(Alive(sign="woken")), self._narrator.note_usage
+            )
             await agent.conversation.send(self._turn.message)
+            tasks = [asyncio.create_task(self._tell_steps()), asyncio.create_task(self._pauses())]
             try:
-                async for step in agent.conversation.receive_steps():
-                    self._narrator.step(step)
+                await next(asyncio.as_completed(tasks))
             finally:
+                for task in tasks:
+                    task.cancel()
                 self._narrator.release_calls()
-            _emit(End(ok=True, text=self._narrator.last_reply))
+            self._claim_done()
+
+    async def _tell_steps(self) -> None:
+        async for step in self._agent.conversation.receive_steps():
+            self._is_telling = True
+            await self._narrator.step(step)
+            self._is_telling = False
+
+    async def _pauses(self) -> None:
+        """Returns once the turn waits for nothing real.
+
+        A resumed runtime waits for ever for the tasks that died with the last process.
+        """
+        trajectories = self._trajectories
+        while True:
+            changes = trajectories.changes
+            await asyncio.sleep(_LOOK_S)
+            if trajectories.changes != changes or not trajectories.are_paused or self._is_telling:
+                continue
+            if not (tools := self._narrator.open_in(trajectories.live)):
+                return
+            _emit(Alive(sign="paused"))
+            await self._sit_out(tools, changes)
+
+    async def _sit_out(self, tools: list[str], changes: int) -> None:
+        """Idle servers never end, so the agent is done. They stay up for the job's check."""
+        meter = ActivityMeter(os.getpid(), own_depth=1)
+        look_s = self._turn.job.limits.model_s / _SERVER_LOOKS
+        waited_s, idle_looks = 0.0, 0
+        while True:
+            await asyncio.sleep(_LOOK_S)
+            if self._trajectories.changes != changes:
+                return
+            waited_s += _LOOK_S
+            if waited_s < look_s or TIMER in tools:
+                continue
+            only_serves = not meter.was_busy(waited_s) and count_servers() >= len(tools)
+            waited_s, idle_looks = 0, idle_looks + 1 if only_serves else 0
+            if idle_looks == _SERVER_LOOKS:
+                self._claim_done()
+
+    def _claim_done(self) -> None:
+        _emit(End(ok=True, text=self._narrator.last_reply))
 
     def _hooks(self) -> list[hooks.Hook]:
         async def before(call: types.ToolCall) -> types.HookResult:

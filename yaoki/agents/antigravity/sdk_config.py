@@ -11,6 +11,7 @@ from yaoki.settings import Job, McpServer
 
 Tool = types.BuiltinTools
 
+_LONGEST_SILENT_WAIT_S = 30  # an error that names a longer wait is not retried
 _DISABLED = {
     "shell": None,
     "edit": [Tool.RUN_COMMAND],
@@ -35,8 +36,7 @@ def sdk_config(turn: Turn, data_dir: Path, turn_hooks: list[hooks.Hook]) -> Loca
         session_continuation_mode=types.SessionContinuationMode.CREATE_OR_RESUME,
         save_dir=str(data_dir / "sessions"),
         app_data_dir=str(data_dir),
-        # Its own back-off is silent for minutes, and would pass for a hang. yaoki does the waiting.
-        retry_config=types.RetryConfig(api_retry=types.ModelAPIRetryConfig(max_retries=0)),
+        retry_config=types.RetryConfig(api_retry=_brief_retries(job)),
     )
 
 
@@ -51,6 +51,17 @@ def refusal(call: types.ToolCall, job: Job, data_dir: Path) -> str | None:
     if str(path) in ledgers and call.name != Tool.VIEW_FILE:
         return f"{path.name} is written only by yaoki and the user."
     return None
+
+
+def _brief_retries(job: Job) -> types.ModelAPIRetryConfig:
+    """Its back-off is silent and would pass for a hang, so yaoki does the real waiting.
+
+    But yaoki cannot resume a sub-agent, and one bad answer should not be the end of it.
+    """
+    retries = 2 if job.limits.model_s >= 2 * _LONGEST_SILENT_WAIT_S else 0
+    return types.ModelAPIRetryConfig(
+        max_retries=retries, initial_sleep_duration_ms=1000, exponential_multiplier=3
+    )
 
 
 def _shell(job: Job) -> types.RunCommandConfig:
