@@ -41,6 +41,7 @@ def unsupervised(fault: Fault, agent: str, folder: Path, bound_s: float) -> str:
     """How things stand at the agent's exit, or after `bound_s` or `MOST_REQUESTS` of the fault."""
     with stage(fault, agent, folder) as (scene, performance):
         env = os.environ | scripted_environment(scene.model.url, scene.home)
+        env["TMPDIR"] = str(scene.home / "tmp")  # Antigravity leaves each session's files there
         latest_onset = time.monotonic() + _STARTUP_S
         with KeptProcess([*PROGRAMS[agent], work.PROMPT], cwd=scene.workspace, env=env) as process:
             elapsed_s, requests = 0.0, 0
