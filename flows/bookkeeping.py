@@ -3,7 +3,9 @@
 import contextlib
 import functools
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
+from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 
 from yaoki.flows.subflow import job_tag
@@ -12,12 +14,15 @@ from yaoki.runs.history import prune, too_late
 from yaoki.runs.record import Outcome
 from yaoki.runs.run import Run
 from yaoki.runs.signals import cancellable_by_signal
+from yaoki.settings import ADHOC
 from yaoki.tasks.server import (
     cancellable_from_prefect,
     forward_log,
     impatient_client,
     report_unreported,
 )
+
+_OVERDUE = timedelta(minutes=5)
 
 
 @contextlib.contextmanager
@@ -27,7 +32,7 @@ def kept_in_the_books(run: Run) -> Iterator[None]:
     assert context.flow_run
     flow_run = context.flow_run
     run.record.flow_run_id = str(flow_run.id)
-    run.record.scheduled = flow_run.expected_start_time if flow_run.auto_scheduled else None
+    run.record.scheduled = _due_time(run, flow_run)
     forward_log()
     labels = sorted({job_tag(run), *run.job.tags, *flow_run.tags})
     with contextlib.suppress(Exception), impatient_client() as client:
@@ -42,6 +47,13 @@ def kept_in_the_books(run: Run) -> Iterator[None]:
         run.save()
         run.close()
     prune(run.project)
+
+
+def _due_time(run: Run, flow_run: FlowRun) -> datetime | None:
+    """For a run of a schedule, or a job's run that has long waited for a worker. Else None."""
+    due = flow_run.expected_start_time
+    is_overdue = due and run.job.name != ADHOC and run.record.started - due > _OVERDUE
+    return due if flow_run.auto_scheduled or is_overdue else None
 
 
 def reason_to_skip(run: Run) -> str | None:

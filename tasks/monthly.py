@@ -1,8 +1,6 @@
 """The monthly flow's tasks: collapse the ledger, report on it, and publish the report."""
 
-from prefect import task
 from prefect.artifacts import create_image_artifact, create_markdown_artifact, create_table_artifact
-from prefect.cache_policies import NO_CACHE
 
 from yaoki.memory.collapse import Collapse, collapse_ledger
 from yaoki.memory.record import digest
@@ -10,28 +8,30 @@ from yaoki.memory.report import Report, build_report
 from yaoki.memory.report_page import chart_uri, write_page
 from yaoki.memory.report_tables import NOTHING_TO_REPORT, tables_of
 from yaoki.project import Project
+from yaoki.tasks.step import step
 
 
-@task(cache_policy=NO_CACHE)
+@step("collapse")
 def collapse(project: Project) -> Collapse:
     return collapse_ledger(project)
 
 
-@task(cache_policy=NO_CACHE)
+@step("report")
 def report(project: Project) -> Report:
     figures = build_report(project)
     write_page(project, figures, year=None)
     return figures
 
 
-@task(cache_policy=NO_CACHE)
+@step("publish report")
 def publish(project: Project, collapsed: Collapse, figures: Report) -> None:
     # One server may serve several projects, and a key holds only letters, digits and dashes.
     key = digest(str(project.root))[:8]
     about = f"Failures of {project.root.name}"
     parts = [table.as_markdown() for table in tables_of(figures)] or [NOTHING_TO_REPORT]
-    if chart := chart_uri(figures):
-        create_image_artifact(chart, f"recurrence-chart-{key}", about)
+    chart = chart_uri(figures)
+    create_image_artifact(chart, f"recurrence-chart-{key}", about)
+    if not figures.months.is_empty():
         create_table_artifact(figures.months.to_dicts(), f"recurrence-by-month-{key}", about)
-        parts.insert(0, f"![Both recurrence rates by month]({chart})")
+    parts.insert(0, f"![Both recurrence rates by month]({chart})")
     create_markdown_artifact("\n\n".join([str(collapsed), *parts]), f"monthly-report-{key}", about)

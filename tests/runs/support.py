@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import urllib.error
 import urllib.request
 
 import psutil
@@ -31,7 +32,32 @@ with open("prompts.jsonl", "a") as file: print(json.dumps(prompt), file=file)
 """
 
 
-class PrefectServer:
+class PrefectApi:
+    def __init__(self, url):
+        self.url = url
+
+    def ask(self, path, body=None):
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(
+            self.url + path, data, {"Content-Type": "application/json"}
+        )
+        while True:
+            try:
+                with urllib.request.urlopen(request, timeout=300) as answer:
+                    return json.load(answer)
+            except urllib.error.HTTPError as error:
+                if error.code != 503:  # SQLite is busy
+                    raise
+
+    def state_of(self, flow_run_id):
+        return self.ask(f"/flow_runs/{flow_run_id}")["state"]["name"]
+
+    def tasks_of(self, flow_run_id):
+        found = self.ask("/task_runs/filter", {"flow_runs": {"id": {"any_": [flow_run_id]}}})
+        return {task["name"]: task["state_name"] for task in found}
+
+
+class PrefectServer(PrefectApi):
     def __init__(self, home):
         self._env = {
             "PATH": os.environ["PATH"],
@@ -53,21 +79,6 @@ class PrefectServer:
 
     def __exit__(self, *_):
         self.process.close()
-
-    def ask(self, path, body=None):
-        data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(
-            self.url + path, data, {"Content-Type": "application/json"}
-        )
-        with urllib.request.urlopen(request, timeout=300) as answer:
-            return json.load(answer)
-
-    def state_of(self, flow_run_id):
-        return self.ask(f"/flow_runs/{flow_run_id}")["state"]["name"]
-
-    def tasks_of(self, flow_run_id):
-        found = self.ask("/task_runs/filter", {"flow_runs": {"id": {"any_": [flow_run_id]}}})
-        return {task["name"]: task["state_name"] for task in found}
 
 
 class Night:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.runs.support import PrefectServer, steps
-from tests.support import json_lines, wait_until
+from tests.support import json_lines, wait_until, yaoki
 from yaoki.drill.inbox import Inbox
 from yaoki.runs.handover import ROTATION_MARK
 from yaoki.sizes import MIB
@@ -181,3 +181,15 @@ def test_what_the_agent_writes_to_the_ledger_is_reported_and_withheld(night, ser
     night.write(source)
     assert "yaoki review" in " ".join(night.run()["notes"])
     assert night.run()["injected"] == []
+
+
+def test_cancel_stops_a_direct_run_while_show_follows_its_log_to_the_end(night, server):
+    process = started(night)
+    follower = night.start("show", "job", "--follow")
+    assert yaoki("cancel", cwd=night.root).returncode == 0
+    assert night.finish(process)["reason"] == "It was cancelled with `yaoki cancel`."
+    shown, log = follower.communicate(timeout=120)
+    assert json_lines(shown)[0]["outcome"] == "cancelled"
+    assert "The observer wrote 1 record." in log
+    assert not night.processes()
+    assert "No run is live" in yaoki("cancel", cwd=night.root).stderr

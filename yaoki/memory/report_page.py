@@ -28,7 +28,7 @@ th, td { padding: .2rem 1.5rem .2rem 0; text-align: left; border-bottom: 1px sol
 td { overflow-wrap: anywhere }
 </style>
 <h1>{{ title }}</h1>
-{% if chart %}<img src="{{ chart }}" alt="Both recurrence rates by month">{% endif %}
+<img src="{{ chart }}" alt="Both recurrence rates by month">
 {% for table in tables %}
 <h2>{{ table.title }}</h2>
 <p>{{ table.note }}</p>
@@ -41,11 +41,9 @@ td { overflow-wrap: anywhere }
 """
 
 
-def chart_uri(report: Report) -> str | None:
+def chart_uri(report: Report) -> str:
     """An SVG image as a data URI, which is the one form that Prefect's UI shows."""
     months = report.months.tail(_MONTHS_CHARTED)
-    if months.is_empty():
-        return None
     style = pygal.style.Style(
         background="white",
         plot_background="white",
@@ -55,6 +53,7 @@ def chart_uri(report: Report) -> str | None:
         font_family="sans-serif",
         label_font_size=13,
         major_label_font_size=13,
+        no_data_font_size=24,
     )
     chart = pygal.Bar(
         title="Failures that had already appeared that month",
@@ -69,6 +68,7 @@ def chart_uri(report: Report) -> str | None:
         explicit_size=True,
         style=style,
         js=[],
+        no_data_text="No failures yet",
     )
     for name, column in (("same error", "recurrence_rate"), ("same tags", "tag_recurrence_rate")):
         chart.add(name, months.select(pl.col(column) * 100).to_series().to_list())

@@ -35,7 +35,8 @@ def too_late(project: Project, job: Job, scheduled: datetime) -> str | None:
     if job.late_s and late_s > job.late_s:
         return f"{due}, {duration(late_s)} ago, which is later than the job's late_s."
     for _, record in past_runs(project):
-        if record.job == job.name and record.started >= scheduled and _did_run(record):
+        is_same_work = (record.job, record.task) == (job.name, job.task)
+        if is_same_work and record.started >= scheduled and _did_run(record):
             return f"{due}, and run {record.run_id} has caught up since."
     return None
 
