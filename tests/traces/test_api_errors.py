@@ -31,6 +31,7 @@ NOON = datetime(2026, 5, 3, 12, tzinfo=UTC)
         ("The model `gpt-9` does not exist or you do not have access to it.", 404, "no_model"),
         ('{"type":"not_found_error","message":"model: claude-9"}', 404, "no_model"),
         ("agent executor error: stream reading error: unexpected EOF", None, "overloaded"),
+        ("iterateResponseStream: unexpected end of JSON input", None, "overloaded"),
         ('Post "http://127.0.0.1/v1beta": EOF', None, "overloaded"),
     ],
 )

@@ -201,6 +201,15 @@ def test_a_command_that_reports_one_call_and_then_only_beats_is_healthy():
     assert run.verdict(after=11).mode == "stalled"
 
 
+def test_one_beat_after_a_nudge_is_no_progress_for_a_command_that_reports_its_calls():
+    run = Script(model_s=10)
+    run.call("ls", "a")
+    run.add(Beat, stage="planning", step_idx=1)
+    run.add(Intervention, after=11, mode="stalled", tier=1, in_place=True)
+    run.add(Beat, stage="planning", step_idx=2)
+    assert run.judge.progress == 1
+
+
 def test_beats_between_the_looks_do_not_stretch_a_wait():
     run = Script(model_s=10, wait_s=200)
     for step in range(100):

@@ -36,8 +36,8 @@ _WEAK_WORDS: dict[ApiErrorKind, str] = {
     r"|server.error|internal error|connection.?(error|refused|reset|failed|closed)"
     r"|error sending request|\beconn|enotfound|eai.again|no such host|name resolution|fetch failed"
     r"|unable to connect|network (is |error)|stream disconnected|waiting for network"
-    r"|unexpected eof|: eof\b|broken pipe|socket hang up|premature close|incomplete ?read"
-    r"|stream (error|closed|ended|was reset)|i/o timeout|handshake timeout",
+    r"|unexpected (eof|end of (json|stream))|: eof\b|broken pipe|socket hang up|premature close"
+    r"|incomplete ?read|stream (error|closed|ended|was reset)|i/o timeout|handshake timeout",
 }
 _STATUSES: dict[int, ApiErrorKind] = {
     401: "auth",

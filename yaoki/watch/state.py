@@ -34,7 +34,8 @@ class RunState:
         self.effort = Effort()
         self.session = events.Start()
         self._reports_calls = False
-        self._last_call_at: float | None = None
+        self._stepping_since: float | None = None
+        """The first step since the last call, session or intervention."""
         self._last_result_was_old = False
         self.steps = 0
         self.highest_step = 0
@@ -82,7 +83,7 @@ class RunState:
         self._note_work(event)
         self.stages.advance(event.t)
         self.model_errors.clear()
-        self._last_call_at = event.t
+        self._stepping_since = None
         self._reports_calls = self.effort.did_something = True
         self.effort.has_last_word &= event.lane is not None
         lane, call = self.lanes[event.lane], self.calls.start(event)
@@ -95,7 +96,7 @@ class RunState:
 
     def _on_tool_end(self, event: events.ToolEnd) -> None:
         self.stages.advance(event.t)
-        self.ending.idle_since = self._last_call_at = event.t
+        self.ending.idle_since, self._stepping_since = event.t, None
         call = self.calls.end(event)
         if self.named_errors.claims(event.output) or call is None or call.only_plans:
             return
@@ -136,6 +137,8 @@ class RunState:
         self.context.measure(event.context_tokens)
         if not self.stages.hear_beat(event, counts_steps=not self.calls.awaited):
             return
+        if self._stepping_since is None:
+            self._stepping_since = event.t
         is_retry = self.model_errors.latest is not None
         self.model_errors.note_step(event.t)
         # A command that starts again and retraces its steps has got no further.
@@ -152,7 +155,7 @@ class RunState:
             return True
         if self.calls.awaited or self._last_result_was_old:
             return False
-        since = self._last_call_at
+        since = self._stepping_since
         return now is not None and since is not None and now - since > self.limits.model_s
 
     def _on_output(self, event: events.Output) -> None:
@@ -220,6 +223,7 @@ class RunState:
 
     def _reset(self, event: Event) -> None:
         self.calls.close()
+        self._stepping_since = None
         self.model_errors.clear()
         self.named_errors.clear()
         self.lanes = Lanes(self.limits.wait_s)
