@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.support import json_lines, yaoki
 from yaoki.cli.main import main
 from yaoki.jobs import RunRequest, job_environment, resolve_job
 from yaoki.runs.preflight import fallback_job
@@ -102,3 +103,10 @@ def test_defaults_job_and_options_merge_limit_by_limit(project):
 def test_a_fallback_is_an_agent_or_a_model(fallback, expected):
     rotated = fallback_job(Job(agent="claude", model="opus", fallback=fallback))
     assert (rotated.agent, rotated.model) == expected
+
+
+def test_json_stays_valid_in_an_ascii_locale(project, monkeypatch):
+    yaoki("add", "容量不足 é", "--project", project.root)
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    listed = yaoki("lessons", "--json", "--project", project.root)
+    assert json_lines(listed.stdout)[0]["error"] == "容量不足 é"

@@ -71,7 +71,7 @@ def _with_command_named(words: list[str]) -> list[str]:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. It returns its exit status, or None for 0; bad input gives 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     show_log()
     words = _with_command_named(list(sys.argv[1:] if argv is None else argv))
     try:
