@@ -82,7 +82,7 @@ def _serve(project: Project, port: int, stack: contextlib.ExitStack) -> None:
         deploy()
         say(f"Prefect UI: {server.ui_url}")
         if "PREFECT_API_URL" not in env:
-            say(f"Before any `prefect` command, in its terminal: export PREFECT_API_URL={server.api_url}")
+            say(f"For `prefect` commands, first run: export PREFECT_API_URL={server.api_url}")
         say("The worker is running. Ctrl-C stops it.")
         chores = [server.revive, workers.revive, deploy, rounds.make_one]
         _repeat([*chores, lambda: report_unreported(project)])
