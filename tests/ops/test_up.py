@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -85,8 +86,7 @@ def test_a_second_up_for_the_project_is_refused(night, up):
 
 def test_prefects_own_command_runs_a_job_to_completed(up, tmp_path):
     command = [*PREFECT, "deployment", "run", "agent-run/adhoc", "-p", "job=example", "--watch"]
-    env = up.env | {"PREFECT_API_URL": up.url}
-    watched = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, timeout=200)
+    watched = subprocess.run(command, cwd=tmp_path, env=up.env, capture_output=True, timeout=200)
     assert watched.returncode == 0
     assert b"'Completed'" in watched.stdout
 
@@ -180,4 +180,5 @@ def test_stopping_cancels_its_runs_in_good_order_and_leaves_nothing(night, up):
     assert up.process.wait(120) == 0
     assert observed(night, "cut_short").reason == "`yaoki up` was stopped."
     assert not night.processes()
+    assert not Path(up.env["PREFECT_HOME"], "profiles.toml").exists()
     assert "Traceback" not in up.output

@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from yaoki.agents.process import KeptProcess, python_module
 from yaoki.observers.aftermath import settle_killed_runs
+from yaoki.ops.lent_profile import withdraw_left_over
 from yaoki.ops.presence import served_address
 from yaoki.project import Project
 
@@ -42,13 +43,27 @@ def use_known_server() -> bool:
     Call it before Prefect is imported.
     """
     quieten_prefect()
-    from prefect.settings import get_current_settings
-
-    if get_current_settings().api.url:
+    if configured_address():
         return True
     if address := served_address():
         point_at(address)
     return bool(address)
+
+
+def configured_address() -> str | None:
+    """From the environment or a profile, but not one that a killed `yaoki up` has left."""
+    from prefect.context import refresh_global_settings_context
+    from prefect.settings import get_current_settings
+
+    if withdraw_left_over(profiles_file()):
+        refresh_global_settings_context()
+    return get_current_settings().api.url
+
+
+def profiles_file() -> Path:
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().profiles_path
 
 
 def settle_and_report(project: Project) -> None:

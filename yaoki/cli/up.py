@@ -81,7 +81,7 @@ def _serve(project: Project, port: int, stack: contextlib.ExitStack) -> None:
         warn("Deploying prefect.yaml…")
         deploy()
         say(f"Prefect UI: {server.ui_url}")
-        if "PREFECT_API_URL" not in env:
+        if not server.is_found_by_prefect:
             say(f"For `prefect` commands, first run: export PREFECT_API_URL={server.api_url}")
         say("The worker is running. Ctrl-C stops it.")
         chores = [server.revive, workers.revive, deploy, rounds.make_one]

@@ -9,11 +9,12 @@ from collections.abc import Mapping
 from prefect.settings import get_current_settings
 
 from yaoki.agents.process import python_module
-from yaoki.cli.prefect_server import first_start_alone, point_at
+from yaoki.cli.prefect_server import configured_address, first_start_alone, point_at, profiles_file
 from yaoki.errors import InputError
 from yaoki.files import write_atomically
 from yaoki.locks import try_lock
 from yaoki.ops.kept_running import KeptRunning
+from yaoki.ops.lent_profile import is_lent, lent_profile
 from yaoki.ops.presence import served_address, server_address_file, server_lock_file
 from yaoki.project import yaoki_home
 from yaoki.tasks.server import server_is_up
@@ -30,24 +31,32 @@ class Server:
     def __init__(self, port: int, env: Mapping[str, str], stack: contextlib.ExitStack) -> None:
         self._env, self._stack = env, stack
         self._own: KeptRunning | None = None
-        configured = get_current_settings().api.url
+        configured = configured_address()
+        self._was_configured = bool(configured)
         self.api_url = configured or f"http://{_HOST}:{port}/api"
         # A shell may still hold the address that an earlier `yaoki up` printed.
-        self._is_users = bool(configured) and (server_is_up() or not _was_ours(self.api_url))
-        if self._is_users and not server_is_up():
+        is_running_elsewhere = bool(configured) and server_is_up()
+        if configured and not (is_running_elsewhere or _was_ours(self.api_url)):
             raise ConnectionError(
                 f"The Prefect server at {_shown(self.api_url)} does not answer. Start it, or unset "
                 "PREFECT_API_URL to have `yaoki up` start one."
             )
-        if not self._is_users and not self._serve():
+        if not is_running_elsewhere and not self._serve():
             self.api_url = served_address() or self.api_url
             logger.info("Another project's `yaoki up` runs the server, so it is shared.")
             self._await_answer()
 
     @property
     def ui_url(self) -> str:
-        ui_url = self._is_users and get_current_settings().ui_url
+        ui_url = not _was_ours(self.api_url) and get_current_settings().ui_url
         return _shown(ui_url or f"{self.api_url.removesuffix('/api')}/v2")
+
+    @property
+    def is_found_by_prefect(self) -> bool:
+        """Whether Prefect's own commands reach it from a terminal like this one."""
+        return self._was_configured or (
+            is_lent(profiles_file()) and "PREFECT_PROFILE" not in self._env
+        )
 
     def revive(self) -> None:
         if self._own:
@@ -80,6 +89,7 @@ class Server:
             own = KeptRunning("The server", argv, env=env, log_file=yaoki_home() / "server.log")
             self._own = self._stack.enter_context(own)
             self._await_answer()
+        self._stack.enter_context(lent_profile(profiles_file(), self.api_url))
         return True
 
     def _await_answer(self) -> None:
