@@ -77,5 +77,7 @@ class Up(Deployments):
     def prefect_process(self, role):
         """Its `server` or its `worker`: the child of one of its keepers."""
         keepers = psutil.Process(self.process.pid).children()
-        (found,) = [p for keeper in keepers for p in keeper.children() if role in p.cmdline()]
+        (found,) = wait_until(
+            lambda: [p for keeper in keepers for p in keeper.children() if role in p.cmdline()]
+        )
         return found

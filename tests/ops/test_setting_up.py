@@ -118,6 +118,8 @@ def test_a_mistake_is_named_with_its_line(project, old, new, message):
     [
         ('job: "example"', "job: exampel", "Did you mean `example`"),
         ('job: "example"', 'prompt: "Fill in {{ x }}"', "Make it a job"),
+        ('job: "example"', "jobb: example", "no parameter `jobb`. Did you mean `job`"),
+        ('      job: "example"\n', "", "nothing to run"),
         ("    work_pool", "    concurrency_limit: 1\n    work_pool", "Remove it"),
         ('      project: "{{ project.stdout }}"\n', "", "needs the parameter `project`"),
     ],

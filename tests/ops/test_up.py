@@ -173,6 +173,26 @@ def test_the_repositorys_own_file_deploys_with_plain_prefect(up, tmp_path):
         assert up.ask(f"/deployments/name/{title}")["parameters"]["project"] == str(tmp_path)
 
 
+def test_a_second_project_shares_the_server_but_runs_its_own_jobs(up, tmp_path):
+    other = Project(tmp_path / "other", Path(up.env["YAOKI_HOME"]))
+    other.root.mkdir()
+    job = '[jobs.who]\nagent = "command"\ncommand = ["sh", "-c", "echo $NIGHT | tee who"]\n'
+    other.settings_file.write_text(job)
+    assert yaoki("init", cwd=other.root).returncode == 0
+    file = other.root / "prefect.yaml"
+    file.write_text(file.read_text().replace('"adhoc"', '"other-adhoc"'))
+    with Up(other.root, up.env, port=free_port()) as second:
+        assert "so it is shared" in second.output
+        worker = second.prefect_process("worker")
+        worker.suspend()
+        flow_run = up.trigger("agent-run/other-who")
+        assert up.end_of(up.trigger("agent-run/adhoc", job="example")) == "Completed"
+        assert up.state_of(flow_run) in ("Scheduled", "Late")
+        worker.resume()
+        assert up.end_of(flow_run) == "Completed"
+    assert (other.root / "who").read_text().strip() == str(other.root)
+
+
 def test_stopping_cancels_its_runs_in_good_order_and_leaves_nothing(night, up):
     """Last, as it ends the shared `yaoki up`."""
     begin(night, up, "cut_short")

@@ -2,9 +2,11 @@
 
 import contextlib
 import logging
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
@@ -23,10 +25,16 @@ from yaoki.text import clip
 logger = logging.getLogger(__name__)
 
 _SKIPPED_FILE = "Skipping deployment configuration"  # Prefect says this, and exits 0
+_NOISE = re.compile(r"^[\w.]+Error: |\s*An exception occurred\.$")
 
 
-def deploy(project: Project, deployments: list[Deployment], env: Mapping[str, str]) -> set[str]:
-    """Make the server's deployments those of the file. Returns their process work pools."""
+class Queue(NamedTuple):
+    pool: str
+    name: str
+
+
+def deploy(project: Project, deployments: list[Deployment], env: Mapping[str, str]) -> set[Queue]:
+    """Make the server's deployments those of the file. Returns their queues in process pools."""
     with get_client(sync_client=True) as client:
         for deployment in deployments:
             _make_pool(client, deployment)
@@ -35,8 +43,13 @@ def deploy(project: Project, deployments: list[Deployment], env: Mapping[str, st
         _retire(client, project, last_deployed(project).keys() - {d.title for d in deployments})
         note_deployed(project, deployments)
         found = [_find(client, deployment.title) for deployment in deployments]
-        pools = {each.work_pool_name for each in found if each and each.work_pool_name}
-        return {name for name in pools if client.read_work_pool(name).type == ProcessWorker.type}
+        return {
+            Queue(each.work_pool_name, each.work_queue_name or "default")
+            for each in found
+            if each
+            and each.work_pool_name
+            and client.read_work_pool(each.work_pool_name).type == ProcessWorker.type
+        }
 
 
 def _make_pool(client: SyncPrefectClient, deployment: Deployment) -> None:
@@ -73,7 +86,7 @@ def _prefect_deploy(project: Project, env: Mapping[str, str]) -> None:
     if done.returncode or _SKIPPED_FILE in done.stdout:
         cause = done.stdout.rpartition("╯")[2].strip()  # what follows its last progress box
         if "Traceback" in cause:
-            cause = cause.rpartition("\n    ")[2].partition("\n")[2]
+            cause = _NOISE.sub("", cause.rpartition("\n    ")[2].partition("\n")[2])
         raise InputError(
             f"Prefect could not deploy {deployments_file(project)}:\n{clip(cause, 2000)}"
         )

@@ -11,6 +11,7 @@ from yaoki.cli.direct import interrupt_on_any_signal
 from yaoki.cli.options import HERE, Port, ProjectOption
 from yaoki.cli.output import say, warn
 from yaoki.cli.prefect_server import quieten_prefect
+from yaoki.config import load_settings
 from yaoki.errors import InputError
 from yaoki.locks import try_lock
 from yaoki.ops.checkup import Grade, job_findings, schedule_findings
@@ -48,12 +49,17 @@ def up(*, port: Port = 4200, project: ProjectOption = HERE) -> None:
 
 
 def _look_over(project: Project) -> None:
-    """An unreadable file stops it. One job's fault must not keep the others from running."""
-    if not (deployments := read_deployments(project)):
+    """Before Prefect starts, since an unreadable file stops it."""
+    load_settings(project.settings_file)
+    if not read_deployments(project):
         raise InputError(
             f"{deployments_file(project)} is missing, or has none of yaoki's flows. "
             "`yaoki init` writes it."
         )
+
+
+def _warn_of_problems(project: Project, deployments: list[Deployment]) -> None:
+    """One job's fault must not keep the others from running."""
     jobs = list(project.settings.jobs)
     for finding in [*job_findings(project, jobs), *schedule_findings(project, deployments, jobs)]:
         if finding.grade is Grade.PROBLEM:
@@ -76,6 +82,7 @@ def _serve(project: Project, port: int, stack: contextlib.ExitStack) -> None:
     def deploy() -> None:
         if deployments := workers.deploy_if_changed():
             _tell_next_runs(project, deployments)
+            _warn_of_problems(Project.at(project.root), deployments)
 
     try:
         warn("Deploying prefect.yaml…")

@@ -43,8 +43,9 @@ class Server:
             )
         if not is_running_elsewhere and not self._serve():
             self.api_url = served_address() or self.api_url
-            logger.info("Another project's `yaoki up` runs the server, so it is shared.")
             self._await_answer()
+        if not self._own and self.api_url == served_address():
+            logger.info("Another project's `yaoki up` runs the server, so it is shared.")
 
     @property
     def ui_url(self) -> str:

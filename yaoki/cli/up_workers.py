@@ -1,4 +1,4 @@
-"""A project's deployments, and a worker for each of their pools."""
+"""A project's deployments, and a worker for each of their queues."""
 
 import contextlib
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from slugify import slugify
 
 from yaoki.agents.process import python_module
-from yaoki.cli.deploying import deploy
+from yaoki.cli.deploying import Queue, deploy
 from yaoki.ops.deployments import Deployment, deployments_file, read_deployments
 from yaoki.ops.kept_running import KeptRunning
 from yaoki.ops.rounds import end_runs_of
@@ -18,7 +18,7 @@ class Workers:
         self, project: Project, env: Mapping[str, str], stack: contextlib.ExitStack
     ) -> None:
         self._project, self._env, self._stack = project, env, stack
-        self._by_pool: dict[str, KeptRunning] = {}
+        self._by_queue: dict[Queue, KeptRunning] = {}
         self._file_seen: int | None = None
 
     def deploy_if_changed(self) -> list[Deployment] | None:
@@ -28,19 +28,20 @@ class Workers:
             return None
         self._file_seen = changed
         deployments = read_deployments(self._project)
-        for pool in deploy(self._project, deployments, self._env) - self._by_pool.keys():
-            self._by_pool[pool] = self._stack.enter_context(self._start(pool))
+        for queue in deploy(self._project, deployments, self._env) - self._by_queue.keys():
+            self._by_queue[queue] = self._stack.enter_context(self._start(queue))
         return deployments
 
     def revive(self) -> None:
-        for worker in self._by_pool.values():
+        for worker in self._by_queue.values():
             worker.revive()
 
     def end_their_runs(self) -> None:
-        pids = {pid for worker in self._by_pool.values() for pid in worker.descendants()}
+        pids = {pid for worker in self._by_queue.values() for pid in worker.descendants()}
         end_runs_of(pids, "`yaoki up` was stopped.")
 
-    def _start(self, pool: str) -> KeptRunning:
-        argv = [*python_module("prefect"), "--no-prompt", "worker", "start", f"--pool={pool}"]
-        log_file = self._project.state / f"worker-{slugify(pool)}.log"
+    def _start(self, queue: Queue) -> KeptRunning:
+        argv = [*python_module("prefect"), "--no-prompt", "worker", "start", "--type=process"]
+        argv += [f"--pool={queue.pool}", f"--work-queue={queue.name}"]
+        log_file = self._project.state / f"worker-{slugify(' '.join(queue))}.log"
         return KeptRunning("The worker", argv, env=self._env, log_file=log_file)

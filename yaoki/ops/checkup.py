@@ -78,14 +78,11 @@ def _deployment_findings(
 
 
 def _faults_of(project: Project, deployment: Deployment, jobs: set[str | None]) -> Iterator[str]:
-    parameters, known = deployment.parameters or {}, project.settings.jobs
+    known = project.settings.jobs
     for job in sorted(filter(None, jobs - known.keys())):
         hint = suggestion(job, known) or " Mend prefect.yaml."
         yield f"It runs `{one_line(job)}`, which is no job in yaoki.toml.{hint}"
-    if not parameters.get("project"):
-        yield "It needs the parameter `project`: the absolute path of this folder."
-    if "{{" in str(parameters.get("prompt")):
-        yield "Prefect erases `{{ }}` in its prompt. Make it a job in yaoki.toml."
+    yield from _parameter_faults(deployment)
     if deployment.concurrency_limit:
         yield (
             "With a `concurrency_limit`, a sleep or a server restart kills its run. "
@@ -93,6 +90,24 @@ def _faults_of(project: Project, deployment: Deployment, jobs: set[str | None]) 
         )
     if deployment.flow == "digest" and not project.settings.notify:
         yield "It has nowhere to send the digest. Set `notify` in yaoki.toml."
+
+
+def _parameter_faults(deployment: Deployment) -> Iterator[str]:
+    runs_an_agent = deployment.flow == "agent-run"
+    known = ["project", "job", "prompt"] if runs_an_agent else ["project"]
+    own = deployment.parameters or {}
+    scheduled = [own | schedule.parameters for schedule in deployment.active_schedules]
+    unknown = set(own).union(*scheduled).difference(known)
+    for name in sorted(unknown):
+        hint = suggestion(name, known) or f" It takes {', '.join(known)}."
+        yield f"It has no parameter `{one_line(name)}`.{hint}"
+    if not own.get("project"):
+        yield "It needs the parameter `project`: the absolute path of this folder."
+    if "{{" in str(own.get("prompt")):
+        yield "Prefect erases `{{ }}` in its prompt. Make it a job in yaoki.toml."
+    has_work = all(given.get("job") or given.get("prompt") for given in scheduled)
+    if runs_an_agent and not (has_work or unknown):
+        yield "It has a schedule, but nothing to run. Add `job: NAME` to its parameters."
 
 
 def alert_finding(project: Project, *, live: bool) -> Finding:
