@@ -1,12 +1,13 @@
 """Bad input gives one clear message and exit 2, before Prefect starts."""
 
+import shlex
 import subprocess
 import sys
 
 import pytest
 
 from tests.support import json_lines, yaoki
-from yaoki.cli.main import main
+from yaoki.cli.main import COMMANDS, main
 from yaoki.jobs import RunRequest, job_environment, resolve_job
 from yaoki.runs.preflight import fallback_job
 from yaoki.settings import Job
@@ -25,7 +26,16 @@ COMMAND = '[jobs.a]\nagent = "command"\ncommand = ["true"]\n'
             "line 5: unknown key jobs.a.chek. Did you mean `check`",
         ),
         (COMMAND + "[jobs.a.limits]\nModel_S = 3", "a", "Did you mean `model_s`?"),
-        (COMMAND + "model_s = 3", "a", "belongs in another table"),
+        (COMMAND + "model_s = 3", "a", "belongs in [jobs.NAME.limits]"),
+        (COMMAND + "notify = 'x'", "a", "belongs at the top of the file"),
+        (COMMAND + "schedule = '0 3 * * *'", "a", "belong in prefect.yaml"),
+        (COMMAND + "check = 'echo a && false'", "a", "line 4: jobs.a.check: no shell runs it"),
+        (COMMAND + "check = 'false|cat'", "a", "`|` would not work"),
+        (COMMAND + "check = 'test -n $OUT'", "a", "`$OUT` would not work"),
+        (COMMAND + "check = ['echo', '&&', 'false']", "a", "`&&` would not work"),
+        (COMMAND + "check = '''\necho a\nfalse\n'''", "a", "a second line would not work"),
+        (COMMAND, "a --check true;false", "`;` would not work"),
+        ("[jobs.a]\ncommand = 'true'", "a", 'set agent = "command"'),
         (COMMAND + "limits.run_s = -1", "a", "line 4: jobs.a.limits.run_s: should be greater"),
         (COMMAND + "limits.run_s = nan", "a", "jobs.a.limits.run_s"),
         (COMMAND + "wait_on = ['(']", "a", "not a regular expression"),
@@ -36,7 +46,11 @@ COMMAND = '[jobs.a]\nagent = "command"\ncommand = ["true"]\n'
         (COMMAND + "prompt_file = 'gone.md'", "a", "gone.md cannot be read"),
         (COMMAND + "fallback = 'antigravity'\nprompt = 'x'", "a", "GEMINI_API_KEY is not set"),
         ("[defaults]\nsandbx = true\n" + COMMAND, "a", "line 2: unknown key defaults.sandbx"),
-        ("timezone = 'Mars/Olympus'\n" + COMMAND, "a", "line 1: timezone"),
+        (
+            "timezone = 'Mars/Olympus'\n" + COMMAND,
+            "a",
+            "line 1: timezone: `Mars/Olympus` is",
+        ),
         ("notify = ['${NO_SUCH_URL}']\n" + COMMAND, "a", "${NO_SUCH_URL}, which is not set"),
         ("notify = ['phone']\n" + COMMAND, "a", "not an Apprise URL"),
         ("[jobs.a]\nprompt = 'open", "a", "not valid TOML"),
@@ -46,7 +60,7 @@ COMMAND = '[jobs.a]\nagent = "command"\ncommand = ["true"]\n'
         ("", "--prompt hi --agent command", "needs a program"),
         ("", "--prompt hi -- no-such-agent --flag", "`no-such-agent` was not found"),
         ("", "--prompt hi --limit modle_s=3 -- true", "Did you mean `model_s`?"),
-        (COMMAND, "a b", "Unused"),
+        (COMMAND, "a b", "in quotes"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(project, capsys, settings, arguments, message):
@@ -56,6 +70,44 @@ def test_bad_input_is_refused_with_its_cause(project, capsys, settings, argument
     assert message in err
     assert (out, len(err.splitlines())) == ("", 1)
     assert not list(project.home.rglob("run.json"))
+
+
+@pytest.mark.parametrize(
+    "check", ["sh -c 'a && b > $C'", 'sh -c "a \\"|\\" $B"', r"find -exec a \;", "grep -q end$ f\n"]
+)
+def test_shell_syntax_is_plain_text_once_it_is_quoted(check):
+    assert Job(check=check).check == shlex.split(check)
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (b"#!/bin/sh\r\necho\r\n", "Windows line ends"),
+        (b"echo\n", "#!/bin/sh"),
+        (b"\xef\xbb\xbf#!/bin/sh\necho\n", "must begin with"),
+        (b"#!/gone/python -u\n", "/gone/python was not found"),
+    ],
+)
+def test_a_script_that_cannot_start_is_refused(project, capsys, script, message):
+    (project.root / "s.sh").write_bytes(script)
+    (project.root / "s.sh").chmod(0o755)
+    assert main(["run", "--project", str(project.root), "--", "./s.sh"]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", [name for group in COMMANDS.values() for name in group])
+def test_every_command_has_help(name, capsys):
+    assert main(["help", name]) == 0
+    shown = capsys.readouterr().out
+    assert f"yaoki {name}" in shown
+    assert name != "run" or "-- COMMAND" in shown
+
+
+def test_a_subfolder_points_to_its_project(project, capsys):
+    project.settings_file.write_text(COMMAND)
+    (project.root / "sub").mkdir()
+    main(["lessons", "--project", str(project.root / "sub")])
+    assert f"the project in {project.root};" in capsys.readouterr().err
 
 
 def test_a_prompt_past_the_limit_is_refused(project, capsys):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from yaoki.errors import InputError
@@ -17,9 +17,15 @@ from yaoki.text import one_line
 from yaoki.watch.limits import Limits
 
 _SETTINGS_BYTES = 8 * MIB
-_KNOWN_KEYS = {
-    key for table in (Settings, Job, Limits, McpServer, Fallback) for key in table.model_fields
+_PLACES: dict[type[BaseModel], str] = {
+    Fallback: "in [jobs.NAME.fallback]",
+    McpServer: "in [jobs.NAME.mcp_servers.SERVER]",
+    Limits: "in [jobs.NAME.limits]",
+    Job: "in [jobs.NAME] or [defaults]",
+    Settings: "at the top of the file, before any table",
 }
+_PLACE_OF_KEY = {key: place for table, place in _PLACES.items() for key in table.model_fields}
+_SCHEDULE_KEYS = ("schedule", "schedules", "cron", "interval")
 
 
 def read_text(path: Path, limit: int = PROMPT_BYTES) -> str:
@@ -66,12 +72,16 @@ def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 def explain(problem: ErrorDetails) -> str:
     keys = [str(key) for key in problem["loc"] if key != Fallback.__name__]
     where = one_line(".".join(keys))
+    if problem["type"] == "zoneinfo_str":
+        return f"{where}: `{one_line(str(problem['input']))}` is no zone. Write it like Asia/Tokyo."
     if problem["type"] != "extra_forbidden":
         reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
         return f"{where}: {one_line(reason)}."
-    if keys[-1] in _KNOWN_KEYS:
-        return f"{where}: `{keys[-1]}` belongs in another table; see docs/configuration.md."
-    return f"unknown key {where}.{suggestion(keys[-1], _KNOWN_KEYS)}"
+    if place := _PLACE_OF_KEY.get(keys[-1]):
+        return f"{where}: `{keys[-1]}` belongs {place}."
+    if keys[-1] in _SCHEDULE_KEYS:
+        return f"{where}: schedules belong in prefect.yaml, which `yaoki init` writes."
+    return f"unknown key {where}.{suggestion(keys[-1], _PLACE_OF_KEY)}"
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -134,5 +134,6 @@ def _prompt(project: Project, job: Job) -> str:
     if len(encoded) > PROMPT_BYTES:
         raise InputError(f"The prompt is over the limit of {PROMPT_BYTES // MIB} MiB.")
     if not prompt.strip() and job.agent != "command":
-        raise InputError(f"Job `{job.name}` has an empty prompt. Set prompt or prompt_file.")
+        other = ' To run its `command` alone, set agent = "command".' if job.command else ""
+        raise InputError(f"Job `{job.name}` has an empty prompt. Set prompt or prompt_file.{other}")
     return encoded.decode().strip()

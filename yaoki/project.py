@@ -1,6 +1,7 @@
 """A project: the folder with the ledger and yaoki.toml, and its place in the state folder."""
 
 import hashlib
+import logging
 import os
 import tomllib
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from yaoki.errors import InputError
 
 if TYPE_CHECKING:
     from yaoki.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 
 def yaoki_home() -> Path:
@@ -34,13 +37,22 @@ class Project:
         root = Path(folder).expanduser().resolve()
         if not root.is_dir():
             raise InputError(f"{root} is not a folder. Give the project's folder with --project.")
-        return cls(root, yaoki_home())
+        project = cls(root, yaoki_home())
+        project._warn_if_inside_another()
+        return project
 
     @classmethod
     def deployed_at(cls, folder: str) -> Self:
         if not Path(folder).expanduser().is_absolute():
             raise InputError("`project` must be absolute: a worker runs in a temporary folder.")
         return cls.at(folder)
+
+    def _warn_if_inside_another(self) -> None:
+        if self.settings_file.exists() or self.ledger_file.exists():
+            return
+        name = self.settings_file.name
+        if outer := next((up for up in self.root.parents if (up / name).exists()), None):
+            logger.warning("This folder is not the project in %s; for that, add --project.", outer)
 
     @property
     def ledger_file(self) -> Path:

@@ -20,6 +20,9 @@ from yaoki.watch.limits import Limits, Seconds
 
 ADHOC = "adhoc"
 
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+_SHELL_SYNTAX = re.compile(r"[|&;<>`]+|\$[\w({]+|\n")
+
 
 def _compiles(pattern: str) -> str:
     try:
@@ -30,7 +33,18 @@ def _compiles(pattern: str) -> str:
 
 
 def _split_words(value: object) -> object:
-    return shlex.split(value) if isinstance(value, str) else value
+    """`a && b` would run only `a`, with odd arguments, and a check could pass on that alone."""
+    if isinstance(value, str):
+        words = shlex.split(value)
+        syntax = _SHELL_SYNTAX.findall(_QUOTED.sub("", value.strip()))
+    elif isinstance(value, list):
+        words, syntax = value, [word for word in value if word in ("&&", "||")]
+    else:
+        return value
+    if syntax:
+        what = "a second line" if syntax[0] == "\n" else f"`{syntax[0]}`"
+        raise ValueError(f"no shell runs it, so {what} would not work. Write sh -c '…' around it")
+    return words
 
 
 def _as_list(value: object) -> object:

@@ -1,5 +1,6 @@
 """What yaoki needs to know about one kind of agent."""
 
+import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -79,6 +80,26 @@ class Adapter(ABC):
 def find_program(program: str, job: Job, env: Mapping[str, str], *, mend: str) -> str:
     """The program's absolute path. One with a slash in its name is sought from the workspace."""
     located = str(job.workspace / Path(program).expanduser()) if "/" in program else program
-    if path := shutil.which(located, path=env.get("PATH")):
-        return path
-    raise InputError(f"The program `{program}` was not found, or is not executable. {mend}")
+    if not (path := shutil.which(located, path=env.get("PATH"))):
+        raise InputError(f"The program `{program}` was not found, or is not executable. {mend}")
+    if fault := _script_fault(Path(path)):
+        raise InputError(f"{path}, line 1: {fault}")
+    return path
+
+
+def _script_fault(path: Path) -> str | None:
+    """Why the system would refuse to start it. Its own word for that is "No such file"."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(256)
+    except OSError:
+        return None  # a program may be run without being readable
+    if not head.startswith(b"#!"):
+        return None if b"\0" in head else "a script must begin with a line such as #!/bin/sh."
+    line = head[2:].partition(b"\n")[0]
+    if line.endswith(b"\r"):
+        return "it has Windows line ends. Save it with LF."
+    interpreter = Path(os.fsdecode(next(iter(line.split()), b"")))
+    if interpreter.is_absolute() and not interpreter.exists():
+        return f"its interpreter {interpreter} was not found."
+    return None

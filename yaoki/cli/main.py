@@ -4,7 +4,15 @@ import io
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import (
+    App,
+    CycloptsError,
+    Group,
+    Parameter,
+    UnknownCommandError,
+    UnknownOptionError,
+    UnusedCliTokensError,
+)
 
 from yaoki.cli.output import show_log, warn
 from yaoki.errors import InputError
@@ -45,7 +53,8 @@ COMMANDS = {
 }
 
 
-def build_app() -> App:
+def build_app(called: str) -> App:
+    """The command that is called shows its whole docstring as help; the list shows summaries."""
     app = App(
         name="yaoki",
         help="Run AI agents unattended, recover them when they stop, and remember what worked.",
@@ -56,7 +65,8 @@ def build_app() -> App:
         group = Group(heading, sort_key=position)
         for order, (name, (module, summary)) in enumerate(commands.items()):
             target = f"yaoki.cli.{module}:{name}"
-            app.command(target, name=name, help=summary, group=group, sort_key=order)
+            text = None if name == called else summary
+            app.command(target, name=name, help=text, group=group, sort_key=order)
     return app
 
 
@@ -68,15 +78,34 @@ def _with_command_named(words: list[str]) -> list[str]:
     return [*words[:dashes], *(f"--command={word}" for word in words[dashes + 1 :])]
 
 
+def _with_help_last(words: list[str]) -> list[str]:
+    return [*words[1:], "--help"] if words[:1] == ["help"] else words
+
+
+def _usage_mistake(error: CycloptsError) -> str:
+    match error:
+        case UnknownCommandError() if "Did you mean" not in str(error):
+            return "There is no such command. `yaoki --help` lists them."
+        case UnusedCliTokensError():
+            return f"{error} Put text of several words in quotes."
+        case UnknownOptionError() if " " in (error.token.keyword or error.token.value):
+            return f"{error} Put `--` before text that begins with a dash, and options before that."
+    return str(error)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. It returns its exit status, or None for 0; bad input gives 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     show_log()
-    words = _with_command_named(list(sys.argv[1:] if argv is None else argv))
+    words = _with_command_named(_with_help_last(list(sys.argv[1:] if argv is None else argv)))
     try:
-        return int(build_app()(words, exit_on_error=False, print_error=False) or 0)
-    except (InputError, CycloptsError) as error:
+        app = build_app(called=next(iter(words), ""))
+        return int(app(words, exit_on_error=False, print_error=False) or 0)
+    except CycloptsError as error:
+        warn(f"yaoki: {_usage_mistake(error)}")
+        return 2
+    except InputError as error:
         warn(f"yaoki: {error}")
         return 2
     except BrokenPipeError:
