@@ -80,6 +80,12 @@ def test_a_night_that_was_skipped_as_too_late_is_not_shown_as_done(project):
     assert (backup.state, backup.next_command()) == ("skipped", "yaoki run backup")
 
 
+def test_a_run_of_a_misspelt_job_is_shown_for_some_days(project):
+    ran(project, "bakcup", day(2), "blocked")
+    assert at(project, day(2, 8))["bakcup"].needs_attention
+    assert "bakcup" not in at(project, day(9))
+
+
 def test_the_digest_puts_trouble_first_and_gives_each_job_its_command(project):
     done = ran(project, "backup", day(2))
     failed = ran(project, "deploy", day(2), "failed", reason="No tier\nhelped.")

@@ -1,5 +1,6 @@
 """`yaoki init`, `doctor` and `service`, and prefect.yaml as people type it."""
 
+import json
 import plistlib
 import shlex
 import socket
@@ -15,6 +16,7 @@ from yaoki.ops.checkup import Grade, schedule_findings
 from yaoki.ops.deployments import deployments_file, read_deployments
 from yaoki.ops.scaffold import scaffold
 from yaoki.ops.schedules import Schedule
+from yaoki.ops.storage_checkup import storage_findings
 from yaoki.project import Project
 
 NOON = datetime(2026, 3, 7, 12, tzinfo=UTC)
@@ -105,6 +107,8 @@ def test_a_file_saved_on_windows_reads_the_same(project):
         ('"0 2 * * *"', "*/5 * * * *", "line 21: this is not valid YAML"),
         ('timezone: "', 'timezone: "Mars/', r"line 22: schedules\.0\.timezone"),
         ('cron: "0 2 * * *"', "rrule: NIGHTLY", r"line 21: schedules\.0"),
+        ("    schedules:", "    shedules:", "line 20: unknown key shedules. Did you mean `sch"),
+        ('"adhoc"', '"project-example"', "line 25: agent-run/project-example is there twice"),
         ("deployments:", "deployments: 3\nothers:", "needs a list"),
     ],
 )
@@ -146,6 +150,18 @@ def test_doctor_passes_a_new_project_and_says_how_to_mend_a_broken_one(project):
     assert found.keys() == {"job keyless", "job lost"}
     assert "Export it" in found["job keyless"]
     assert "not delivered" in yaoki("doctor", "example", "--live", cwd=project.root).stdout
+
+
+def test_doctor_notes_slips_in_a_hand_kept_ledger(project):
+    records = [
+        {"ts": "2026-05-03", "error": "fine", "fix": "mend", "host": "nas"},
+        {"ts": "2096-05-03", "error": "early"},
+        {"ts": "2026-05-03", "error": "boom", "solution": "mend"},
+        {"ts": "2026-05-03", "error": "401", "fix": f"use ghp_{'a1B2' * 9}"},
+    ]
+    project.ledger_file.write_text("\n".join(map(json.dumps, records)))
+    notes = [found.detail for found in storage_findings(project) if found.grade is Grade.NOTE]
+    assert [note.rpartition(": ")[2] for note in notes] == ["line 2.", "line 3.", "line 4."]
 
 
 def test_units_start_this_project_and_hold_no_key(tmp_path, monkeypatch):

@@ -17,10 +17,10 @@ from yaoki.ops.checkup import (
     alert_finding,
     job_findings,
     schedule_findings,
-    storage_findings,
 )
 from yaoki.ops.deployments import read_deployments
 from yaoki.ops.presence import project_lock_file
+from yaoki.ops.storage_checkup import storage_findings
 from yaoki.project import Project
 from yaoki.small_model import SmallModel
 

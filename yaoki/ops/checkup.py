@@ -1,6 +1,5 @@
 """What would spoil a night, found by day. Each finding says how to mend it."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,16 +8,12 @@ from enum import StrEnum
 from yaoki.config import suggestion
 from yaoki.errors import InputError
 from yaoki.jobs import RunRequest, project_environment, resolve_job
-from yaoki.memory.books import read_books
 from yaoki.ops.deployments import Deployment
 from yaoki.ops.telling import when
 from yaoki.project import Project
 from yaoki.runs.alerts import alert_service, send
 from yaoki.runs.preflight import preflight
-from yaoki.sizes import MIB
 from yaoki.text import counted, one_line
-
-_LOW_DISK_BYTES = 500 * MIB
 
 
 class Grade(StrEnum):
@@ -125,20 +120,3 @@ def alert_finding(project: Project, *, live: bool) -> Finding:
         return Finding(Grade.OK, "alerts", f"A test alert was sent to {addresses}.")
     detail = "The test alert was not delivered. Check the keys in `notify`, and the network."
     return Finding(Grade.PROBLEM, "alerts", detail)
-
-
-def storage_findings(project: Project) -> Iterator[Finding]:
-    try:
-        live = read_books(project).live
-    except (InputError, OSError) as error:
-        yield Finding(Grade.PROBLEM, "ledger", str(error))
-    else:
-        yield Finding(Grade.OK, "ledger", f"It holds {counted(len(live.records), 'record')}.")
-        if bad := sum(bool(line.strip()) for line in live.lines) - len(live.records):
-            yield Finding(Grade.NOTE, "ledger", f"Mend the {counted(bad, 'bad line')} named above.")
-        if live.withheld:
-            detail = f"Settle {counted(len(live.withheld), 'withheld line')} with `yaoki review`."
-            yield Finding(Grade.NOTE, "ledger", detail)
-    if (free := shutil.disk_usage(project.state).free) < _LOW_DISK_BYTES:
-        detail = f"Only {free // MIB} MiB are free in {project.home}. Free some, or set YAOKI_HOME."
-        yield Finding(Grade.PROBLEM, "disk", detail)

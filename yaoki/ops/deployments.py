@@ -1,20 +1,24 @@
 """Reading prefect.yaml."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
 from pathlib import Path
 
 import yaml
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
-from yaoki.config import explain, read_text
+from yaoki.config import explain, read_text, suggestion
 from yaoki.errors import InputError
 from yaoki.ops.schedules import Schedule
 from yaoki.project import Project
 from yaoki.text import one_line
 
 _PREFIX = "yaoki.flows."
+_PREFECTS_OWN_KEYS = {
+    *("version", "version_type", "tags", "description", "flow_name", "triggers", "sla"),
+    *("enforce_parameter_schema", "build", "push", "pull"),
+}
 
 
 class WorkPool(BaseModel):
@@ -80,27 +84,43 @@ def read_deployments(project: Project) -> list[Deployment]:
     entries = (document.get("deployments") or []) if isinstance(document, dict) else None
     if not isinstance(entries, list):
         raise InputError(f"{path} needs a list under `deployments:`. `yaoki init` writes one.")
-    return [
-        _validated(path, text, entries, at) for at, each in enumerate(entries) if _is_ours(each)
-    ]
+    by_title: dict[str, Deployment] = {}
+    for position, entry in enumerate(entries):
+        if isinstance(entry, dict) and str(entry.get("entrypoint")).startswith(_PREFIX):
+            try:
+                deployment = _validated(entry, taken=by_title)
+            except _MistakeError as mistake:
+                line = _line_of(text, ["deployments", position, *mistake.keys])
+                raise InputError(f"{path}, line {line}: {mistake}") from None
+            by_title[deployment.title] = deployment
+    return list(by_title.values())
 
 
-def _is_ours(entry: object) -> bool:
-    return isinstance(entry, dict) and str(entry.get("entrypoint")).startswith(_PREFIX)
+class _MistakeError(Exception):
+    def __init__(self, cause: str, *keys: int | str) -> None:
+        super().__init__(cause)
+        self.keys = keys
 
 
-def _validated(path: Path, text: str, entries: list[object], position: int) -> Deployment:
+def _validated(entry: dict[object, object], *, taken: Container[str]) -> Deployment:
+    """Prefect says nothing of a misspelt key or a name used twice, and a schedule is lost."""
+    for key in map(str, entry):
+        is_known = key in Deployment.model_fields or key in _PREFECTS_OWN_KEYS
+        if not is_known and (hint := suggestion(key, Deployment.model_fields)):
+            raise _MistakeError(f"unknown key {one_line(key)}.{hint}", key)
     try:
-        return Deployment.model_validate(_without_placeholders(entries[position]))
+        deployment = Deployment.model_validate(_without_placeholders(entry))
     except ValidationError as error:
         problem = error.errors()[0]
-        line = _line_of(text, ["deployments", position, *problem["loc"]])
-        raise InputError(f"{path}, line {line}: {explain(problem)}") from None
+        raise _MistakeError(explain(problem), *problem["loc"]) from None
+    if deployment.title in taken:
+        cause = f"{one_line(deployment.title)} is there twice. Give this one another `name`."
+        raise _MistakeError(cause, "name")
+    return deployment
 
 
-def _without_placeholders(entry: object) -> object:
+def _without_placeholders(entry: dict[object, object]) -> object:
     """Only Prefect can fill in a schedule's `{{ }}`, so yaoki leaves such a schedule to it."""
-    assert isinstance(entry, dict)
     timing = ("schedule", "schedules", "paused")
     return {
         key: value
@@ -112,9 +132,10 @@ def _without_placeholders(entry: object) -> object:
 def _line_of(text: str, keys: list[int | str]) -> int:
     node = yaml.compose(text, yaml.SafeLoader)
     assert node
+    place = node
     for key in keys:
         if isinstance(node, yaml.MappingNode):
-            node = next((value for name, value in node.value if name.value == key), node)
+            place, node = next((pair for pair in node.value if pair[0].value == key), (place, node))
         elif isinstance(node, yaml.SequenceNode) and isinstance(key, int):
-            node = node.value[key]
-    return node.start_mark.line + 1
+            place = node = node.value[key]
+    return place.start_mark.line + 1

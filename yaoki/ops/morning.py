@@ -17,6 +17,7 @@ from yaoki.settings import ADHOC
 
 _START_WITHIN = timedelta(minutes=2)  # a worker looks every 10 s, and a busy machine is slow
 _MISSES_COUNTED = 1000
+_RECENT = timedelta(days=3)  # a Friday night's run is still shown on Monday morning
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,13 @@ class Standing:
 
 
 def standings(project: Project, deployments: Sequence[Deployment], now: datetime) -> list[Standing]:
-    """One for each job in yaoki.toml, one for the ad hoc runs, and one for any other live run."""
+    """One for each job in yaoki.toml, one for ad hoc runs, and one for any other recent run."""
     runs = past_runs(project)
-    others = [record.job for _, record in runs if record.job == ADHOC or record.outcome is None]
+    others = [
+        record.job
+        for _, record in runs
+        if record.job == ADHOC or record.outcome is None or now - record.started < _RECENT
+    ]
     return [
         _standing(
             job,
