@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.runs.support import steps
-from tests.support import REPOSITORY, json_lines, wait_until
+from tests.support import REPOSITORY, json_lines, wait_until, yaoki
 from yaoki.drill.inbox import Inbox
 from yaoki.escalations import read_escalations
 from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
@@ -125,10 +125,12 @@ def test_a_process_that_stays_after_its_result_is_ended_and_not_run_again(night)
 
 def test_with_restart_off_a_dead_command_fails_and_alerts_once_across_runs(night):
     with Inbox() as inbox:
-        night.write("sys.exit(1)", restart=False, top=f"notify = [{inbox.apprise_url!r}]")
+        source = 'sys.exit("rsync: connection refused")'
+        night.write(source, restart=False, top=f"notify = [{inbox.apprise_url!r}]")
         assert [night.run()["outcome"] for _ in range(2)] == ["failed", "failed"]
     assert len(night.prompts) == 2
-    assert len(inbox.messages) == 1
+    (message,) = inbox.messages
+    assert "rsync: connection refused" in message
 
 
 def test_a_usage_limit_is_waited_out_and_spends_no_tier(night):
@@ -201,6 +203,18 @@ def test_a_fix_is_recorded_then_given_before_and_during_the_next_run(night):
     assert [lesson["id"] for lesson in second["injected"]] == [recorded["id"]]
     assert night.prompts[1].index("pip install labels") < night.prompts[1].index("Ship the parcel.")
     assert "Lesson given mid-run" in second["stderr"]
+
+
+def test_replaying_a_run_that_was_given_lessons_uses_its_own_limits(night):
+    yaoki("add", "No space left on device", "prune", cwd=night.root)
+    night.project.ledger_file.write_text(night.project.ledger_file.read_text() + "oops\n")
+    source = f'call("a"); time.sleep(0 if {NUDGE_MARK!r} in prompt else 1000); call("b", "done")'
+    night.write(source, limits=QUICK)
+    result = night.run()
+    assert (len(result["injected"]), result["stderr"].count("line 2 is kept")) == (1, 1)
+    (replayed,) = json_lines(yaoki("replay", "job", "--json", cwd=night.root).stdout)
+    assert replayed["trace"] == result["trace"]
+    assert [found["mode"] for found in replayed["interventions"]] == ["stalled"]
 
 
 def test_resume_hands_over_the_work_of_the_failed_run(night):

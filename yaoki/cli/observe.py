@@ -10,6 +10,7 @@ from yaoki.memory.record import Record
 from yaoki.observers.observe import observe_trace
 from yaoki.project import Project
 from yaoki.redact import Redactor
+from yaoki.runs.lookup import find_trace
 from yaoki.small_model import SmallModel
 from yaoki.text import counted
 from yaoki.traces.files import open_trace
@@ -30,7 +31,7 @@ def observe(
     Parameters
     ----------
     traces
-        Files in any format that `yaoki replay` reads.
+        Files in any format that `yaoki replay` reads, or runs by id or job.
     dry_run
         Show the records, and write nothing.
     local_only
@@ -42,7 +43,8 @@ def observe(
     model = None if local_only else SmallModel.configured(place.settings, os.environ)
     redactor = Redactor(os.environ)
     status = 0
-    for path in traces:
+    for given in traces:
+        path = find_trace(place, given)
         try:
             records = observe_trace(
                 place,

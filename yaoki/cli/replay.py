@@ -11,9 +11,11 @@ from pydantic import ValidationError
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.config import explain, overlay, suggestion
+from yaoki.config import explain, overlay
 from yaoki.errors import InputError
+from yaoki.jobs import named_job
 from yaoki.project import Project
+from yaoki.runs.lookup import find_trace
 from yaoki.settings import Job
 from yaoki.text import counted, duration, one_line
 from yaoki.traces.events import Event, Start
@@ -60,16 +62,18 @@ def replay(
     Parameters
     ----------
     trace
-        One of yaoki's traces, or an agent's own log. It may be gzipped.
+        One of yaoki's traces or an agent's own log, gzipped or not; or a run's id or job.
     more
         Further traces.
     job
         Use the limits, wait_on and blocked_on that this job sets in yaoki.toml.
     """
-    settings = _job_named(job, project) if job is not None else Job()
+    folder = Project.at(project)
+    settings = named_job(folder, job) if job is not None else Job()
     chosen = overlay(settings.limits.model_dump(exclude_unset=True), _given(limits))
     status = 0
-    for path in (trace, *more):
+    for given in (trace, *more):
+        path = find_trace(folder, given)
         try:
             opened = open_trace(path)
             report = _replay(opened.events(), settings, chosen)
@@ -82,15 +86,6 @@ def replay(
         else:
             _print(opened, report)
     return status
-
-
-def _job_named(name: str, folder: Path) -> Job:
-    project = Project.at(folder)
-    jobs = project.settings.jobs
-    if name not in jobs:
-        hint = suggestion(name, jobs)
-        raise InputError(f"{project.settings_file} has no job `{one_line(name)}`.{hint}")
-    return jobs[name]
 
 
 def _given(options: LimitOptions | None) -> dict[str, Any]:

@@ -81,4 +81,5 @@ def _withheld_line(attempt: Attempt) -> str:
 
 def _record_line(record: Mapping[str, JsonValue]) -> str:
     fix = one_line(str(record.get("fix") or "no proven fix"), 300)
-    return f"{one_line(str(record.get('tool')), 40)}: {one_line(str(record.get('error')))} → {fix}"
+    tool = f"{one_line(str(record['tool']), 40)}: " if record.get("tool") else ""
+    return f"{tool}{one_line(str(record.get('error')))} → {fix}"

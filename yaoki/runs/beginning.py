@@ -40,7 +40,7 @@ def prompt_with_lessons(run: Run) -> str:
     run.record.injected = [run.redactor.fields(lesson.as_json()) for lesson in lessons]
     run.say(f"{counted(len(lessons), 'lesson')} from earlier runs{':' if lessons else '.'}")
     for lesson in lessons:
-        run.recorder.record(Lesson(id=lesson.id, text=lesson_line(lesson)))
+        run.recorder.record_once_started(Lesson(id=lesson.id, text=lesson_line(lesson)))
         run.say(f"- {lesson_line(lesson)}")
     return handover.opening(run.redactor.text(lessons_block(lessons)), job.prompt)
 

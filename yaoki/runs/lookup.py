@@ -1,5 +1,8 @@
 """Finding the run that a user means."""
 
+import contextlib
+from pathlib import Path
+
 from yaoki.errors import InputError
 from yaoki.project import Project
 from yaoki.runs.record import Outcome, RunFolder, RunRecord, past_runs
@@ -24,3 +27,11 @@ def find_run(project: Project, which: str | None) -> tuple[RunFolder, RunRecord]
     if not found:
         raise InputError(f"No run has the id or job `{one_line(which)}`. See `yaoki status`.")
     return found[0]
+
+
+def find_trace(project: Project, given: Path) -> Path:
+    """The file, or if there is none, the trace of the run that the word names."""
+    with contextlib.suppress(InputError, OSError):
+        if not given.exists():
+            return find_run(project, str(given))[0].trace_file
+    return given

@@ -46,6 +46,7 @@ class Recorder:
         self._call_ids: dict[tuple[str | None, str], list[str]] = {}
         self._counts_replies = False
         self._step: int | None = None
+        self._after_start: list[Event] = []
 
     @cached_property
     def _clock(self) -> AwakeClock:
@@ -73,9 +74,15 @@ class Recorder:
             self.worklog.observe(event)
             if not isinstance(event, Alive) or self._is_due(event, now):
                 self.writer.write(event)
+            while isinstance(event, Start) and self._after_start:
+                self.record(self._after_start.pop(0))
         if isinstance(event, End | Exit | ApiError):
             self.news.set()
         return event
+
+    def record_once_started(self, event: Event) -> None:
+        """A trace opens with `start`, where its readers find the task and the limits."""
+        self._after_start.append(event)
 
     def _renumber(self, event: Event) -> None:
         """Agents reuse call ids, within a session and after a restart. A trace never does."""

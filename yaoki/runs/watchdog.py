@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 
 from yaoki.heartbeat import write_heartbeat
+from yaoki.memory.signatures import error_line
 from yaoki.runs import attempts, handover
 from yaoki.runs.check import changed_since
 from yaoki.runs.record import Outcome
@@ -127,9 +128,17 @@ class Watchdog:
             return self._start_afresh(note, verdict.evidence)
         step = self.run.ladder.climb(verdict)
         if isinstance(step, GiveUp):
-            return Ending(Outcome.FAILED, step.reason)
+            return self._failure(step, verdict.mode)
         attempts.begin_attempt(self.run, step)
         return step
+
+    def _failure(self, given_up: GiveUp, mode: str | None) -> Ending:
+        """An exit status alone tells nothing to the person who is woken by it."""
+        with self._recorder.lock:
+            printed = "\n".join(self._recorder.worklog.printed)
+        error = error_line(printed) if mode == StopMode.SESSION_DEAD else ""
+        told = f" It printed: {error}" if error not in given_up.reason else ""
+        return Ending(Outcome.FAILED, given_up.reason + told)
 
     def _shortfall(self, check: Callable[[], object]) -> Stop | Wait | None:
         run = self.run
@@ -189,7 +198,8 @@ class Watchdog:
 
     def _start_afresh(self, note: str, evidence: str) -> Ending | None:
         if not self.run.job.restart:
-            return Ending(Outcome.FAILED, refuse_restart(evidence).reason)
+            mode = next((step.mode for step in reversed(self.run.record.interventions)), None)
+            return self._failure(refuse_restart(evidence), mode)
         self._session.start_afresh(note)
         return None
 
