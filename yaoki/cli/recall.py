@@ -12,6 +12,7 @@ from yaoki.memory.lessons import lesson_line
 from yaoki.memory.line_file import LineFile
 from yaoki.memory.recall import lessons_for, records_of_error
 from yaoki.memory.record import Record
+from yaoki.memory.words import fold, keywords, mentions
 from yaoki.project import Project
 from yaoki.sizes import TOOL_OUTPUT_CHARS, TRACE_LINE_BYTES
 from yaoki.text import clip, one_line
@@ -26,10 +27,12 @@ def recall(
 ) -> None:
     """Show the lessons for a task, or the records of an error.
 
+    For a task or words, these are the lessons that a run would get. Those that match come first.
+
     Parameters
     ----------
     text
-        A job's name, a task, or words to look for.
+        A job's name, a task, or words.
     error
         A failing call's output; `-` reads standard input.
     limit
@@ -46,8 +49,17 @@ def recall(
             print_json(record.as_json())
         else:
             say(f"{record.id} {lesson_line(record)}")
-    if not records and error is None and not json:
-        warn("The ledger has no lesson from the last 90 days.")
+    if error is None and limit and not json:
+        _warn_unless_matched(" ".join(text), records)
+
+
+def _warn_unless_matched(text: str, records: list[Record]) -> None:
+    shown = fold("\n".join(" ".join([r.task, r.tool, r.error, r.fix, *r.tags]) for r in records))
+    older = "`yaoki recall --error` also finds older records."
+    if not records:
+        warn(f"The ledger has no lesson from the last 90 days. {older}")
+    elif not any(mentions(shown, word) for word in keywords(text)):
+        warn(f"None of these mentions that, but a run would get them all the same. {older}")
 
 
 def _for_task(project: Project, text: str, limit: int) -> list[Record]:

@@ -133,6 +133,7 @@ def pin(
     folder = Project.at(project)
     record = pin_record(folder, id, pinned=not off)
     _show(record, json)
+    warn("It is no longer pinned." if off else "It is pinned, and comes first for every job.")
     _warn_if_old(folder, record)
 
 

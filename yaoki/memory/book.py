@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import msgspec
 
@@ -51,9 +51,9 @@ class Book:
             except ValueError as error:
                 problems.append(f"line {position + 1} is kept but passed over: {error}")
         for problem in problems[:_BAD_LINES_NAMED]:
-            logger.warning("%s, %s.", self.file.path, problem)
+            _warn_once(f"{self.file.path}, {problem}.")
         if unnamed := problems[_BAD_LINES_NAMED:]:
-            logger.warning("%s has %d more bad lines.", self.file.path, len(unnamed))
+            _warn_once(f"{self.file.path} has {len(unnamed)} more bad lines.")
         return records
 
     def holding(self, text: bytes) -> list[Record]:
@@ -64,6 +64,12 @@ class Book:
 
     def with_ids(self, ids: Collection[str]) -> list[Record]:
         return [record for record in self.records.values() if record.id in ids] if ids else []
+
+
+@lru_cache
+def _warn_once(problem: str) -> None:
+    """One run reads the ledger several times."""
+    logger.warning("%s", problem)
 
 
 def positions_of(wanted: Iterable[bytes], lines: Sequence[bytes]) -> list[int]:

@@ -63,7 +63,7 @@ class Custody:
         if missing:
             self._note(
                 f"{counted(len(missing), 'line')} of {path.name}, deleted or altered during "
-                "the run, had to be restored."
+                "the run, had to be restored. If that was you, do it again between runs."
             )
             write_atomically(path, trusted.edited(Edit(append=foreign)), durable=True)
         return Book(LineFile.read(path), foreign)

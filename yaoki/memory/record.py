@@ -154,6 +154,8 @@ def _json_object(line: bytes) -> dict[str, Any]:
         raise ValueError("it is not UTF-8; save the file as UTF-8") from None
     except (msgspec.DecodeError, RecursionError) as error:
         reason = str(error).removeprefix("JSON is malformed: ")
+        if reason.startswith("object keys must be strings"):
+            reason = 'put keys and text in straight double quotes (")'
         raise ValueError(f"it is not one JSON object on one line: {reason}") from None
     if not isinstance(value, dict):
         raise ValueError("it is not a JSON object")

@@ -14,8 +14,9 @@ from yaoki.text import counted, one_line
 def listing_line(record: Record) -> str:
     marks = [f"×{record.count}"] * (record.count > 1) + ["pinned"] * record.pinned
     about = one_line(" ".join([record.task, *marks]), 60)
+    label = f" [{about}]" if about else ""
     fix = f" → {one_line(record.fix, 100)}" if record.fix else ""
-    return f"{record.id} {record.day} [{about}] {one_line(record.error, 100)}{fix}"
+    return f"{record.id} {record.day}{label} {one_line(record.error, 100)}{fix}"
 
 
 def describe(project: Project, record: Record) -> str:

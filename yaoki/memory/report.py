@@ -106,7 +106,9 @@ def _lessons(project: Project, records: list[Record], year: int | None) -> pl.Da
     texts = dict.fromkeys(("id", "error", "fix"), pl.String)
     return (
         pl.DataFrame(rows, schema={**texts, "shown": pl.Int64, "came_back": pl.Int64}, orient="row")
-        .with_columns(help_rate=1 - pl.col("came_back") / pl.col("shown"))
-        .sort("shown", "help_rate", "id", descending=[True, True, False])
+        .with_columns(
+            help_rate=pl.when(pl.col("fix") != "").then(1 - pl.col("came_back") / pl.col("shown"))
+        )
+        .sort("shown", "help_rate", "id", descending=[True, True, False], nulls_last=True)
         .head(2 * _TOP)
     )

@@ -44,8 +44,8 @@ def tables_of(report: Report) -> list[Table]:
         ("Commonest tags", "A failure counts under each of its tags.", report.top_tags),
         (
             "Lessons shown",
-            "A lesson helped in a run if its error did not come back after it was shown.",
-            report.lessons,
+            "An error stays away when its fix helps, but also when a run never comes near it.",
+            report.lessons.rename({"help_rate": "stayed_away"}),
         ),
         ("Stop modes", "An attempt worked if new progress followed.", report.stop_modes),
         (

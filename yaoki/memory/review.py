@@ -1,5 +1,6 @@
 """The user's decision on lines that appeared during a run."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -58,13 +59,23 @@ def _edit(book: Book, chosen: Sequence[Withheld], accept: bool) -> Edit:
 
 
 def _originals(book: Book, altered: bytes) -> list[int]:
-    """The restored record whose place an accepted alteration takes."""
+    """The restored line whose place an accepted alteration takes."""
     try:
         record = parse_record(altered)
     except ValueError:
         return []
-    return [
+    earlier = [
         position
         for position, known in book.records.items()
         if known.id == record.id and meaning(book.lines[position]) != meaning(altered)
-    ][-1:]
+    ]
+    mispunctuated = [
+        position
+        for position, line in enumerate(book.lines)
+        if position not in book.records and _words(line) == _words(altered)
+    ]
+    return (earlier or mispunctuated)[-1:]
+
+
+def _words(line: bytes) -> list[str]:
+    return re.findall(r"\w+", line.decode(errors="replace"))
