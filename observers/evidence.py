@@ -38,7 +38,7 @@ class Proof:
 
 def prove(failure: Attempt, between: Sequence[Call], success: Attempt) -> Proof | None:
     """The proof, or None if nothing that was done accounts for the success."""
-    if _is_hushed(success) and not _is_hushed(failure):
+    if _has_own_remedy(failure) or (_is_hushed(success) and not _is_hushed(failure)):
         return None
     if any(not retry_in(success.call, each, failure.call.error) for each in suspects(failure.call)):
         return None  # the part that failed may be the part that was left out
@@ -49,6 +49,14 @@ def prove(failure: Attempt, between: Sequence[Call], success: Attempt) -> Proof 
     if len(steps) > _MOST_STEPS or not (steps or is_varied) or any(map(_is_too_wide, steps)):
         return None
     return Proof(failure, tuple(steps), retry if is_varied else None, success)
+
+
+def _has_own_remedy(failure: Attempt) -> bool:
+    """`tool || install tool` mends itself, so no later step may have the credit."""
+    command, actions = failure.action.command, failure.call.actions
+    fallback = actions[actions.index(failure.action) + 1 :]
+    changes = any(action.kind not in (Kind.LOOK, Kind.IDLE) for action in fallback)
+    return bool(command and command.joiner == "||" and changes and failure.call.ok is not False)
 
 
 def _first_retry_past(failure: Attempt, between: Sequence[Call]) -> Attempt | None:

@@ -149,6 +149,11 @@ def test_an_error_that_merely_goes_quiet_has_no_fix(afterwards):
     assert fixes(failure, failure, works("pip install numpy"), afterwards, End(ok=True)) == [""]
 
 
+def test_no_later_step_is_credited_for_what_a_calls_own_fallback_mended():
+    mended = works("jq --version || apt-get install -y jq", "bash: jq: command not found")
+    assert fixes(mended, works("export COLOR=1 && jq . data.json")) == [""]
+
+
 def test_leaving_out_the_failing_test_is_no_fix():
     red = fails("pytest tests", "E   KeyError: 'id'\n1 failed")
     assert fixes(red, red, works("pytest tests -k 'not test_id'"), works("pytest tests/a.py")) == [
