@@ -41,6 +41,16 @@ def test_if_the_keeper_is_killed_its_tree_is_found_by_the_marker(tmp_path):
     assert not marked_processes(str(tmp_path))
 
 
+def test_a_process_with_no_marker_matches_no_prefix(tmp_path):
+    with start("exec env -i sh -c 'echo $$; exec sleep 1000'", tmp_path) as process:
+        printed = bytearray()
+        while not printed:
+            process.read(1, printed.extend, printed.extend)
+        found = {marked.pid for marked in marked_processes("")}
+        assert process.keeper_pid in found
+        assert int(printed) not in found
+
+
 @pytest.mark.parametrize(("script", "code"), [("kill -9 0", -9), ("cat", 0)])
 def test_neither_a_group_kill_nor_a_read_of_standard_input_hangs_it(tmp_path, script, code):
     with start(script, tmp_path) as process:

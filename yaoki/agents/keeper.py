@@ -30,7 +30,8 @@ def marked_processes(prefix: str) -> list[psutil.Process]:
     return [
         process
         for process in psutil.process_iter(["environ"])
-        if (process.info["environ"] or {}).get(MARKER, "").startswith(prefix)
+        if (marker := (process.info["environ"] or {}).get(MARKER))
+        and marker.startswith(prefix)
         and process.pid != os.getpid()
     ]
 
