@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 FOREIGN = ("GEMINI_", "GOOGLE_", "ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_", "PREFECT_", "XDG_")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def children_heed_hangups():
+    """Under nohup, children would inherit the ignored SIGHUP. A handler is not inherited."""
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
