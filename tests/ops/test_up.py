@@ -1,8 +1,10 @@
 """One `yaoki up`, with its real server and worker, through all that a night can bring."""
 
+import contextlib
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -91,16 +93,31 @@ def test_prefects_own_command_runs_a_job_to_completed(up, tmp_path):
     assert b"'Completed'" in watched.stdout
 
 
+def test_a_run_starts_though_the_server_would_refuse_to_label_it(up):
+    """A busy SQLite refuses by chance; this trigger does so every time."""
+    refuse = "BEFORE UPDATE OF labels ON flow_run BEGIN SELECT RAISE(ABORT, 'busy'); END"
+    database = Path(up.env["PREFECT_HOME"], "prefect.db")
+    with contextlib.closing(sqlite3.connect(database, timeout=60)) as connection:
+        connection.execute(f"CREATE TRIGGER busy {refuse}")
+        try:
+            assert up.end_of(up.trigger("agent-run/adhoc", job="example")) == "Completed"
+        finally:
+            connection.execute("DROP TRIGGER busy")
+
+
 def test_a_schedule_fires_and_the_server_follows_edits_of_the_file(night, up, inbox):
     file = night.root / "prefect.yaml"
     before = file.read_text()
     head, _, digest = before.rpartition("yaoki.toml.\n")
     often = head.replace('cron: "0 2 * * *"', "interval: 10")
     file.write_text(f"{often}\n{digest.replace('  # ', '  ')}")
-    wait_until(lambda: [run for run in night.records if run.scheduled and run.outcome])
-    assert up.end_of(up.trigger("digest/site")) == "Completed"
-    assert inbox.titles[-1].startswith("yaoki, site: ")
-    file.write_text(before)
+    try:
+        wait_until(lambda: "digest/site" in up.output)
+        assert up.end_of(up.trigger("digest/site")) == "Completed"
+        assert inbox.titles[-1].startswith("yaoki, site: ")
+        wait_until(lambda: [run for run in night.records if run.scheduled and run.outcome])
+    finally:
+        file.write_text(before)
     wait_until(lambda: "digest/site has left prefect.yaml" in up.output)
     assert "digest" not in str([each["entrypoint"] for each in up.ask("/deployments/filter", {})])
 

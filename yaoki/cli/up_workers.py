@@ -41,7 +41,7 @@ class Workers:
         end_runs_of(pids, "`yaoki up` was stopped.")
 
     def _start(self, queue: Queue) -> KeptRunning:
-        argv = [*python_module("prefect"), "--no-prompt", "worker", "start", "--type=process"]
-        argv += [f"--pool={queue.pool}", f"--work-queue={queue.name}"]
+        argv = [*python_module("yaoki.cli.worker"), "--no-prompt", "worker", "start"]
+        argv += ["--type=process", f"--pool={queue.pool}", f"--work-queue={queue.name}"]
         log_file = self._project.state / f"worker-{slugify(' '.join(queue))}.log"
         return KeptRunning("The worker", argv, env=self._env, log_file=log_file)
