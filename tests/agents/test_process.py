@@ -42,13 +42,11 @@ def test_if_the_keeper_is_killed_its_tree_is_found_by_the_marker(tmp_path):
 
 
 def test_a_process_with_no_marker_matches_no_prefix(tmp_path):
-    with start("exec env -i sh -c 'echo $$; exec sleep 1000'", tmp_path) as process:
-        printed = bytearray()
-        while not printed:
-            process.read(1, printed.extend, printed.extend)
+    with start("env -i sh -c 'sleep 1000 & echo $!'", tmp_path) as process:
+        unmarked = psutil.Process(int(output_of(process)))
         found = {marked.pid for marked in marked_processes("")}
         assert process.keeper_pid in found
-        assert int(printed) not in found
+        assert unmarked.pid not in found
 
 
 @pytest.mark.parametrize(("script", "code"), [("kill -9 0", -9), ("cat", 0)])
