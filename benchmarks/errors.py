@@ -18,11 +18,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.corpus import corpus_folder, indexed_runs
-from yaoki.memory.ledger import Ledger
-from yaoki.memory.recall import records_of_error
-from yaoki.memory.record import Record
-from yaoki.memory.signatures import error_line, signature
-from yaoki.project import Project
+from yaoki.config.project import Project
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.matching.signatures import error_line, signature
+from yaoki.memory.recall.search import records_of_error
 from yaoki.traces.events import Start, ToolEnd, ToolStart
 from yaoki.traces.files import open_trace
 

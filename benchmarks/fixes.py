@@ -11,10 +11,10 @@ from pathlib import Path
 from benchmarks.corpus import corpus_folder, indexed_runs
 from yaoki.observers.findings import Finding
 from yaoki.observers.reading import read_trace
-from yaoki.redact import Redactor
-from yaoki.text import one_line
+from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import ToolEnd, ToolStart, describe_call
 from yaoki.traces.files import open_trace
+from yaoki.util.text import one_line
 
 
 def corpus_findings() -> list[tuple[Path, Finding]]:

@@ -13,10 +13,10 @@ from statistics import median
 
 import psutil
 
-from yaoki.agents.process import python_module
 from yaoki.cli.output import print_table, say
 from yaoki.drill.isolation import isolated
-from yaoki.sizes import MIB
+from yaoki.process.child import python_module
+from yaoki.util.sizes import MIB
 
 ROUNDS = 5
 QUIET_S = 60
@@ -68,7 +68,7 @@ def watching_a_quiet_agent() -> list[str]:
             time.sleep(0.2)
         time.sleep(10)
         everyone = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
-        server = [each for each in everyone if "yaoki.cli.embedded_server" in each.cmdline()]
+        server = [each for each in everyone if "yaoki.server.embedded" in each.cmdline()]
         own = [
             each for each in everyone if each not in server and each.name() not in ("sh", "sleep")
         ]

@@ -16,10 +16,10 @@ from statistics import mean
 from tempfile import TemporaryDirectory
 
 from benchmarks.corpus import corpus_folder, indexed_runs
-from yaoki.memory.recall import lessons_for
-from yaoki.memory.record import Record
-from yaoki.memory.signatures import error_line
-from yaoki.project import Project
+from yaoki.config.project import Project
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.matching.signatures import error_line
+from yaoki.memory.recall.search import lessons_for
 
 
 @dataclass(frozen=True)

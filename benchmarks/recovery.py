@@ -12,14 +12,14 @@ from collections.abc import Mapping, Sequence
 from multiprocessing.pool import ThreadPool
 
 from benchmarks.recovery_bare import MOST_REQUESTS, NEVER_MET, PROGRAMS, unsupervised
-from yaoki.cli.direct import start_run
 from yaoki.cli.drill import scratch_prefect
 from yaoki.cli.output import say, warn
 from yaoki.drill.faults import FAULTS, Fault, faults_named
 from yaoki.drill.isolation import isolated, keep
 from yaoki.drill.rehearsal import rehearse
 from yaoki.drill.result import Result
-from yaoki.runs.record import Outcome
+from yaoki.runs.store.record import Outcome
+from yaoki.server.direct import start_run
 
 TIER_1_TARGET_S = 5
 BOUND_S = 330  # past the 300 s after which Claude Code and Codex retry some hangs by themselves

@@ -5,12 +5,12 @@ import sys
 import time
 from pathlib import Path
 
-from yaoki.agents.process import KeptProcess
 from yaoki.drill import work
 from yaoki.drill.environment import scripted_environment
 from yaoki.drill.faults import Fault
 from yaoki.drill.rehearsal import stage
-from yaoki.text import counted, duration
+from yaoki.process.child import KeptProcess
+from yaoki.util.text import counted, duration
 
 _ANTIGRAVITY = """
 import asyncio, os, sys

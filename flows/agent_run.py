@@ -6,13 +6,13 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.exceptions import PrefectHTTPStatusError
 
-from yaoki.errors import InputError
+from yaoki.config.jobs import RunRequest
+from yaoki.config.project import Project
 from yaoki.flows.supervision import supervise
-from yaoki.jobs import RunRequest
-from yaoki.project import Project
 from yaoki.runs.refusal import refuse
 from yaoki.runs.run import Run
 from yaoki.tasks.states import final_state
+from yaoki.util.errors import InputError
 
 _STARTS = 6
 

@@ -8,13 +8,13 @@ from datetime import datetime, timedelta
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 
+from yaoki.config.settings import ADHOC
 from yaoki.flows.subflow import job_tag
-from yaoki.observers.aftermath import settle_killed_runs
-from yaoki.runs.history import prune, too_late
-from yaoki.runs.record import Outcome
+from yaoki.observers.finalize import settle_killed_runs
 from yaoki.runs.run import Run
 from yaoki.runs.signals import cancellable_by_signal
-from yaoki.settings import ADHOC
+from yaoki.runs.store.history import prune, too_late
+from yaoki.runs.store.record import Outcome
 from yaoki.tasks.server import (
     cancellable_from_prefect,
     forward_log,

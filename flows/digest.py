@@ -7,9 +7,9 @@ from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
+from yaoki.config.project import Project
+from yaoki.ops.catch_up import CAUGHT_UP, turn
 from yaoki.ops.digest import compose_digest, send_digest
-from yaoki.ops.turns import CAUGHT_UP, turn
-from yaoki.project import Project
 
 
 @flow(name="digest", persist_result=False)

@@ -7,8 +7,8 @@ from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
-from yaoki.ops.turns import CAUGHT_UP, turn
-from yaoki.project import Project
+from yaoki.config.project import Project
+from yaoki.ops.catch_up import CAUGHT_UP, turn
 from yaoki.tasks.monthly import collapse, publish, report
 
 

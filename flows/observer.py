@@ -2,11 +2,11 @@
 
 from prefect import flow
 
-from yaoki.observers.aftermath import observe_run
-from yaoki.runs.record import Outcome
+from yaoki.observers.finalize import observe_run
 from yaoki.runs.run import Run
+from yaoki.runs.store.record import Outcome
 from yaoki.small_model import SmallModel
-from yaoki.text import counted
+from yaoki.util.text import counted
 
 
 @flow(

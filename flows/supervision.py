@@ -17,11 +17,11 @@ from yaoki.flows.observer import observer
 from yaoki.flows.subflow import call_subflow
 from yaoki.runs import handover
 from yaoki.runs.alerts import AlertKind
-from yaoki.runs.beginning import announce, resumption_note
+from yaoki.runs.first_prompt import announce, resumption_note
 from yaoki.runs.preflight import fallback_job
-from yaoki.runs.record import Outcome
 from yaoki.runs.run import Run
 from yaoki.runs.session import Session
+from yaoki.runs.store.record import Outcome
 from yaoki.runs.watchdog import Ending, Watchdog
 from yaoki.tasks.agent import agent
 from yaoki.tasks.inject import inject

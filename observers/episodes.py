@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, replace
 
-from yaoki.memory.signatures import signature
+from yaoki.memory.matching.signatures import signature
 from yaoki.observers.actions import Kind
 from yaoki.observers.calls import Attempt, Call
 from yaoki.observers.causes import MISSING_FILE, cause_of
@@ -15,7 +15,7 @@ from yaoki.observers.remedies import word_fix
 from yaoki.observers.rewrites import WrittenFiles
 from yaoki.observers.shell import base_name
 from yaoki.observers.tags import tags_for
-from yaoki.text import clip
+from yaoki.util.text import clip
 
 WINDOW_CALLS = 40
 """A success further than this from its failure proves too little."""

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from yaoki.memory.signatures import error_line, signature
+from yaoki.memory.matching.signatures import error_line, signature
 from yaoki.observers.actions import Action, Kind
 from yaoki.observers.calls import Call
 from yaoki.observers.episodes import MOST_ERRORS

@@ -3,7 +3,7 @@
 import re
 from difflib import SequenceMatcher
 
-from yaoki.memory.signatures import signature
+from yaoki.memory.matching.signatures import signature
 from yaoki.observers.actions import Action, Kind
 from yaoki.observers.calls import Call
 from yaoki.observers.causes import MISSING_COMMAND, cause_of

@@ -5,19 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from yaoki.memory.books import read_books
-from yaoki.memory.forgotten import Forgotten
-from yaoki.memory.ledger import Ledger
-from yaoki.memory.record import Record
-from yaoki.memory.times import iso_spelling
+from yaoki.config.project import Project
+from yaoki.memory.ledger.forgotten import Forgotten
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.ledger.timestamps import iso_spelling
+from yaoki.memory.ledger.transaction import read_books
 from yaoki.observers.findings import Finding
 from yaoki.observers.reading import read_trace
 from yaoki.observers.wording import reword
-from yaoki.project import Project
-from yaoki.redact import Redactor
+from yaoki.redaction.redactor import Redactor
 from yaoki.small_model import SmallModel
-from yaoki.text import one_line
 from yaoki.traces.files import Trace
+from yaoki.util.text import one_line
 
 
 def observe_trace(

@@ -2,7 +2,7 @@
 
 import re
 
-from yaoki.memory.error_lines import Strength
+from yaoki.memory.matching.error_lines import Strength
 from yaoki.observers.actions import Action, Kind
 from yaoki.observers.calls import Call
 from yaoki.observers.causes import DEPENDENCY, INPUT, MISSING_COMMAND, MISSING_FILE, cause_of

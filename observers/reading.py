@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from yaoki.memory.record import digest
-from yaoki.memory.signatures import signature
+from yaoki.config.limits import Limits
+from yaoki.memory.ledger.record import digest
+from yaoki.memory.matching.signatures import signature
 from yaoki.observers.actions import Action, actions_of
 from yaoki.observers.calls import Call
 from yaoki.observers.echoes import Echoes
@@ -15,12 +16,11 @@ from yaoki.observers.episodes import MOST_ERRORS, Episodes
 from yaoki.observers.findings import Finding
 from yaoki.observers.incidents import Incidents, main_action
 from yaoki.observers.stops import Ending
-from yaoki.redact import Redactor
-from yaoki.sizes import TOOL_OUTPUT_CHARS
-from yaoki.text import clip
+from yaoki.redaction.redactor import Redactor
 from yaoki.traces import events as ev
+from yaoki.util.sizes import TOOL_OUTPUT_CHARS
+from yaoki.util.text import clip
 from yaoki.watch.judge import Judge
-from yaoki.watch.limits import Limits
 
 _MOST_OPEN_CALLS = 200
 _WITH_CONTENT = (ev.ToolStart, ev.ToolEnd, ev.Output, ev.End, ev.ApiError, ev.Check, ev.Exit)

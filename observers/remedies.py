@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from yaoki.observers.actions import Action, Kind
 from yaoki.observers.evidence import Proof
-from yaoki.text import one_line
+from yaoki.util.text import one_line
 
 FIX_CHARS = 400
 _IMPORT = re.compile(r"(?:from \S+ )?import ")

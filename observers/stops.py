@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from yaoki.memory.error_lines import Strength, ranked_lines
-from yaoki.memory.signatures import error_line
+from yaoki.memory.matching.error_lines import Strength, ranked_lines
+from yaoki.memory.matching.signatures import error_line
 from yaoki.observers.causes import INPUT, cause_of
 from yaoki.observers.findings import Finding
 from yaoki.observers.incidents import describe_failed_check

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from yaoki.observers.findings import Finding
 from yaoki.observers.remedies import FIX_CHARS
 from yaoki.observers.shell import word_set
-from yaoki.redact import Redactor
+from yaoki.redaction.redactor import Redactor
 from yaoki.small_model import SmallModel
-from yaoki.text import one_line
+from yaoki.util.text import one_line
 
 BATCH = 20
 MOST_CALLS = 2

@@ -3,8 +3,8 @@
 from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
-from yaoki.runs.record import Outcome
 from yaoki.runs.session import Session
+from yaoki.runs.store.record import Outcome
 from yaoki.runs.watchdog import Ending, Watchdog
 from yaoki.tasks.states import not_finished
 from yaoki.tasks.step import step

@@ -1,6 +1,6 @@
 """The pre-task: past failures go to the head of the prompt."""
 
-from yaoki.runs.beginning import prompt_with_lessons
+from yaoki.runs.first_prompt import prompt_with_lessons
 from yaoki.runs.run import Run
 from yaoki.tasks.step import step
 

@@ -2,12 +2,12 @@
 
 from prefect.artifacts import create_image_artifact, create_markdown_artifact, create_table_artifact
 
-from yaoki.memory.collapse import Collapse, collapse_ledger
-from yaoki.memory.record import digest
-from yaoki.memory.report import Report, build_report
-from yaoki.memory.report_page import chart_uri, write_page
-from yaoki.memory.report_tables import NOTHING_TO_REPORT, tables_of
-from yaoki.project import Project
+from yaoki.config.project import Project
+from yaoki.memory.ledger.collapse import Collapse, collapse_ledger
+from yaoki.memory.ledger.record import digest
+from yaoki.memory.report.figures import Report, build_report
+from yaoki.memory.report.page import chart_uri, write_page
+from yaoki.memory.report.tables import NOTHING_TO_REPORT, tables_of
 from yaoki.tasks.step import step
 
 

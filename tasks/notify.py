@@ -1,10 +1,10 @@
 """Telling a person."""
 
-from yaoki.runs.account import next_command
 from yaoki.runs.alerts import AlertKind, Delivery, alert
 from yaoki.runs.run import Run
+from yaoki.runs.run_report import next_command
 from yaoki.tasks.step import step
-from yaoki.text import one_line
+from yaoki.util.text import one_line
 
 _ADVICE = {
     AlertKind.ROTATED: "A clean session has taken over. Follow it with",

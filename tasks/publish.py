@@ -5,11 +5,11 @@ import re
 from prefect.artifacts import create_markdown_artifact
 from slugify import slugify
 
-from yaoki.runs.account import headline, sections
-from yaoki.runs.record import RunRecord
 from yaoki.runs.run import Run
+from yaoki.runs.run_report import headline, sections
+from yaoki.runs.store.record import RunRecord
 from yaoki.tasks.step import step
-from yaoki.text import one_line
+from yaoki.util.text import one_line
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _LINK_START = re.compile(r"(?i):(?=//)|www(?=\.)|@")

@@ -17,9 +17,9 @@ from prefect.context import SettingsContext, get_settings_context
 from prefect.exceptions import MissingContextError, ObjectNotFound
 from prefect.states import Crashed
 
-from yaoki.project import Project
-from yaoki.runs.record import past_runs
+from yaoki.config.project import Project
 from yaoki.runs.run import Run
+from yaoki.runs.store.record import past_runs
 from yaoki.tasks.states import final_state
 
 SERVER_DOWN = "The Prefect server did not answer, so its UI lacks part of this run."

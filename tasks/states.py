@@ -3,7 +3,7 @@
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled, Completed, Crashed, Failed
 
-from yaoki.runs.record import Outcome, RunRecord
+from yaoki.runs.store.record import Outcome, RunRecord
 
 
 def not_finished(name: str, message: str) -> State[None]:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import CORPUS
-from yaoki.project import Project
+from yaoki.config.project import Project
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]

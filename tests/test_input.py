@@ -8,9 +8,9 @@ import pytest
 
 from tests.support import json_lines, yaoki
 from yaoki.cli.main import COMMANDS, main
-from yaoki.jobs import RunRequest, job_environment, resolve_job
+from yaoki.config.jobs import RunRequest, job_environment, resolve_job
+from yaoki.config.settings import Job
 from yaoki.runs.preflight import fallback_job
-from yaoki.settings import Job
 
 COMMAND = '[jobs.a]\nagent = "command"\ncommand = ["true"]\n'
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from yaoki.redact import Redactor
+from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import ToolStart
 
 # Made up, and put together here so that no scanner takes this file for a leak.

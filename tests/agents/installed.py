@@ -14,10 +14,10 @@ import psutil
 import pytest
 
 from yaoki.agents.registry import AGENTS
+from yaoki.config.settings import Job
 from yaoki.drill.environment import scripted_environment
 from yaoki.drill.model import ScriptedModel
 from yaoki.drill.script import Say
-from yaoki.settings import Job
 from yaoki.watch.judge import Judge
 
 

@@ -10,13 +10,13 @@ import pytest
 
 from tests.support import json_lines, yaoki
 from yaoki.agents.antigravity.adapter import Antigravity
-from yaoki.agents.process import KeptProcess
+from yaoki.config.settings import Job
 from yaoki.drill.environment import scripted_environment
 from yaoki.drill.model import ScriptedModel
 from yaoki.drill.script import Refuse, Run, Say
 from yaoki.drill.wire.exchange import ToolCall
 from yaoki.drill.wire.gemini import Gemini
-from yaoki.settings import Job
+from yaoki.process.child import KeptProcess
 from yaoki.traces.events import End
 
 LIVE_KEY = os.environ.get("GEMINI_API_KEY") if os.environ.get("YAOKI_LIVE_TEST") else None

@@ -5,10 +5,10 @@ import sys
 import pytest
 
 from tests.agents.installed import needs, of_type, rig_for
+from yaoki.config.limits import Limits
 from yaoki.drill.script import Run, Say
-from yaoki.errors import InputError
+from yaoki.util.errors import InputError
 from yaoki.watch.judge import Judge
-from yaoki.watch.limits import Limits
 from yaoki.watch.verdicts import Done
 
 pytestmark = needs("claude")

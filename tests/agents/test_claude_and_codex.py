@@ -10,10 +10,10 @@ import pytest
 from tests.agents.installed import needs, of_type, rig_for
 from tests.support import json_lines
 from yaoki.agents.registry import AGENTS
+from yaoki.config.settings import Job
 from yaoki.drill.script import Hang, Refuse, Run, Say
-from yaoki.errors import InputError
-from yaoki.memory.hints import LESSONS_FILE, prepare_hints
-from yaoki.settings import Job
+from yaoki.memory.recall.hints import LESSONS_FILE, prepare_hints
+from yaoki.util.errors import InputError
 
 
 @pytest.fixture(params=[pytest.param(name, marks=needs(name)) for name in ("claude", "codex")])

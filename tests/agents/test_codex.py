@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.agents.installed import needs, of_type, rig_for, verdicts
+from yaoki.config.limits import Limits
 from yaoki.drill.script import Run, Say
-from yaoki.errors import InputError
 from yaoki.traces.events import StopMode
-from yaoki.watch.limits import Limits
+from yaoki.util.errors import InputError
 from yaoki.watch.verdicts import Stop
 
 pytestmark = needs("codex")

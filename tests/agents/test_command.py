@@ -1,6 +1,6 @@
 from yaoki.agents.command import Command
+from yaoki.config.settings import Job
 from yaoki.heartbeat import write_heartbeat
-from yaoki.settings import Job
 
 
 def test_a_beat_is_told_before_an_error_of_the_same_poll(tmp_path):

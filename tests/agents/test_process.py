@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import wait_until
-from yaoki.agents.keeper import marked_processes
-from yaoki.agents.process import KeptProcess
-from yaoki.agents.tail import LineSplitter, OutputTail
+from yaoki.process.child import KeptProcess
+from yaoki.process.keeper import marked_processes
+from yaoki.process.tail import LineSplitter, OutputTail
 
 DAEMON = "(trap '' TERM; exec setsid {} sleep 1000) & echo $!"
 

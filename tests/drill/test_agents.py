@@ -14,7 +14,7 @@ from yaoki.drill.series import rehearse_all
 from yaoki.drill.small_answers import answer_small_model
 from yaoki.drill.two_nights import forgetful_model, play_night
 from yaoki.runs.handover import ROTATION_MARK
-from yaoki.runs.record import past_runs
+from yaoki.runs.store.record import past_runs
 
 
 @pytest.fixture(scope="module")

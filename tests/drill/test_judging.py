@@ -17,9 +17,9 @@ from yaoki.drill.shortfalls import Aftermath, shortfalls
 from yaoki.drill.small_answers import SUMMARY
 from yaoki.drill.timings import resume_times
 from yaoki.drill.two_nights import forgetful_model
-from yaoki.escalations import Escalation
+from yaoki.memory.escalations import Escalation
 from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
-from yaoki.runs.record import Attempt, Outcome, RunRecord
+from yaoki.runs.store.record import Attempt, Outcome, RunRecord
 
 NUDGE = Attempt(mode="looping", tier=1, evidence="", worked=True)
 RECORD = RunRecord(

@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from yaoki.memory.recall import lessons_for
+from yaoki.memory.recall.search import lessons_for
 
 NOW = datetime.now(UTC).replace(microsecond=0)
 

@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from tests.memory.ledgers import add_by_hand, line, recalled, row, rows_in, write
-from yaoki.memory.guard import begin_run, end_run
-from yaoki.memory.hints import prepare_hints
-from yaoki.memory.ledger import Ledger
-from yaoki.memory.record import Record
+from yaoki.memory.ledger.guard import begin_run, end_run
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.recall.hints import prepare_hints
 
 DISK = Record(**row())
 SECRET = "zq81Lm4Kp0Vx"

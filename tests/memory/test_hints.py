@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.memory.ledgers import line, recalled, row, rows_in, write
-from yaoki.memory.hints import LESSONS_FILE, prepare_hints, take_hint
-from yaoki.memory.record import Record
-from yaoki.memory.usage import Usage, count_run, read_usage
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.recall.hints import LESSONS_FILE, prepare_hints, take_hint
+from yaoki.memory.recall.usage import Usage, count_run, read_usage
 from yaoki.traces.events import Lesson, ToolEnd
 
 OUTPUT = "sending files\nrsync: write failed on /mnt/a: No space left on device (28)\n"

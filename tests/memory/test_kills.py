@@ -16,12 +16,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.memory.ledgers import add_by_hand, line, row, rows_in, write
-from yaoki.memory.collapse import collapse_ledger
-from yaoki.memory.guard import begin_run, end_run
-from yaoki.memory.ledger import Ledger
-from yaoki.memory.record import Record
-from yaoki.memory.report import build_report
-from yaoki.project import Project
+from yaoki.config.project import Project
+from yaoki.memory.ledger.collapse import collapse_ledger
+from yaoki.memory.ledger.guard import begin_run, end_run
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.report.figures import build_report
 
 KILLED_COLLAPSE = """
 import os, sys

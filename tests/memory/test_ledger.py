@@ -6,17 +6,17 @@ import sys
 import pytest
 
 from tests.memory.ledgers import line, row, rows_in, word, write
-from yaoki.errors import InputError
-from yaoki.memory.collapse import collapse_ledger
-from yaoki.memory.ledger import Ledger
-from yaoki.memory.line_file import Edit, LineFile
-from yaoki.memory.record import Record
+from yaoki.memory.ledger.collapse import collapse_ledger
+from yaoki.memory.ledger.line_file import Edit, LineFile
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.store import Ledger
+from yaoki.util.errors import InputError
 
 WRITER = """
 import sys
-from yaoki.memory.ledger import Ledger
-from yaoki.memory.record import Record
-from yaoki.project import Project
+from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.ledger.record import Record
+from yaoki.config.project import Project
 
 ledger = Ledger(Project.at(sys.argv[1]))
 for day in range(10, 25):

@@ -7,7 +7,7 @@ from prefect.testing.utilities import prefect_test_harness
 
 from tests.memory.ledgers import line, rows_in, write
 from yaoki.flows.monthly import monthly
-from yaoki.ops.turns import turn
+from yaoki.ops.catch_up import turn
 
 
 @pytest.fixture(scope="module")

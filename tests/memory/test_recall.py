@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.memory.ledgers import add_by_hand, line, recalled, row, word, write
-from yaoki.memory.lessons import lesson_line, lessons_block
-from yaoki.memory.record import Record
-from yaoki.memory.shortlist import READ_WHOLE
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.recall.lessons import lesson_line, lessons_block
+from yaoki.memory.recall.shortlist import READ_WHOLE
 
 
 def errors(result):

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from tests.memory.ledgers import add_by_hand, line, write
-from yaoki.escalations import Escalation, log_escalation
-from yaoki.memory.report import build_report
-from yaoki.memory.report_tables import tables_of
+from yaoki.memory.escalations import Escalation, log_escalation
+from yaoki.memory.report.figures import build_report
+from yaoki.memory.report.tables import tables_of
 
 HOSTILE = "<script>x</script> ` | ![a](http://example.invalid/a.png) \x1b[2J [red]"
 EVERY_COMMAND = """

@@ -3,7 +3,7 @@
 from itertools import count
 
 from yaoki.observers.reading import read_trace
-from yaoki.redact import Redactor
+from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import Intervention, Start, ToolEnd, ToolStart
 
 START = Start(ts="2026-05-03T01:12:00+00:00", agent="claude", task="backup", session_id="s1")

@@ -16,9 +16,9 @@ from tests.observers.story import (
     works,
     writes,
 )
-from yaoki.memory.lessons import lesson_line
-from yaoki.memory.record import Record
-from yaoki.memory.signatures import signature
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.matching.signatures import signature
+from yaoki.memory.recall.lessons import lesson_line
 from yaoki.observers import episodes
 from yaoki.observers.shell import parse
 from yaoki.traces.events import ApiError, Check, End, Exit, Lesson, Output

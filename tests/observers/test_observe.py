@@ -11,7 +11,7 @@ from yaoki.cli.main import main
 from yaoki.drill.model import ScriptedModel
 from yaoki.drill.script import Say
 from yaoki.observers.observe import observe_trace
-from yaoki.redact import Redactor
+from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import Exit, Output, Start
 from yaoki.traces.files import open_trace
 

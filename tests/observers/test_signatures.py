@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.observers.story import missing, traceback
-from yaoki.memory.matching import ErrorIndex
-from yaoki.memory.signatures import error_line, signature
+from yaoki.memory.matching.matcher import ErrorIndex
+from yaoki.memory.matching.signatures import error_line, signature
 
 ADVICE = "Check that this machine is online, or set the proxy in its settings and then try again."
 SAME = [

@@ -7,11 +7,11 @@ import pytest
 from tests.observers.story import NO_SPACE, fails, found, full_disk, save, works
 from yaoki.drill.model import ScriptedModel
 from yaoki.drill.script import Refuse, Say
-from yaoki.memory.ledger import Ledger
-from yaoki.memory.record import Record
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.store import Ledger
 from yaoki.observers.observe import observe_trace
 from yaoki.observers.wording import MOST_CALLS, is_supported
-from yaoki.redact import Redactor
+from yaoki.redaction.redactor import Redactor
 from yaoki.small_model import SmallModel
 from yaoki.traces.files import open_trace
 

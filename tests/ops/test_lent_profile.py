@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from yaoki.ops.lent_profile import lent_profile, withdraw_left_over
+from yaoki.server.temporary_profile import lent_profile, withdraw_left_over
 
 URL = "http://127.0.0.1:47311/api"
 

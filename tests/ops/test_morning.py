@@ -9,10 +9,10 @@ from tests.support import json_lines, yaoki
 from yaoki.drill.inbox import Inbox
 from yaoki.ops.deployed import note_deployed
 from yaoki.ops.deployments import deployments_file, read_deployments
-from yaoki.ops.morning import standings
+from yaoki.ops.job_status import standings
 from yaoki.ops.scaffold import scaffold
-from yaoki.ops.telling import digest_message
-from yaoki.runs.record import RunFolder, RunRecord
+from yaoki.ops.status_text import digest_message
+from yaoki.runs.store.record import RunFolder, RunRecord
 
 
 def day(number, hour=2, minute=0):

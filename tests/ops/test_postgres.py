@@ -13,7 +13,7 @@ import pytest
 from tests.ops.support import PREFECT, Deployments, free_port, scratch_environment
 from tests.runs.support import Night
 from tests.support import json_lines, wait_until, yaoki
-from yaoki.ops.kept_running import KeptRunning
+from yaoki.server.daemon import KeptRunning
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("YAOKI_POSTGRES_TEST"),

@@ -10,14 +10,14 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support import json_lines, yaoki
+from yaoki.config.project import Project
 from yaoki.drill.inbox import Inbox
-from yaoki.errors import InputError
 from yaoki.ops.checkup import Grade, schedule_findings
 from yaoki.ops.deployments import deployments_file, read_deployments
 from yaoki.ops.scaffold import scaffold
 from yaoki.ops.schedules import Schedule
 from yaoki.ops.storage_checkup import storage_findings
-from yaoki.project import Project
+from yaoki.util.errors import InputError
 
 NOON = datetime(2026, 3, 7, 12, tzinfo=UTC)
 

@@ -14,8 +14,8 @@ import pytest
 from tests.ops.support import PREFECT, Up, free_port, scratch_environment
 from tests.runs.support import Night, PrefectApi
 from tests.support import REPOSITORY, json_lines, wait_until, yaoki
+from yaoki.config.project import Project
 from yaoki.drill.inbox import Inbox
-from yaoki.project import Project
 
 # It fails twice, leaves a daemon that ignores SIGTERM, and waits.
 UNRULY = """

@@ -11,8 +11,8 @@ import urllib.request
 import psutil
 
 from tests.support import YAOKI, json_lines
-from yaoki.agents.process import KeptProcess, python_module
-from yaoki.runs.record import past_runs
+from yaoki.process.child import KeptProcess, python_module
+from yaoki.runs.store.record import past_runs
 
 # What every scripted agent starts with.
 PRELUDE = """\
@@ -68,7 +68,7 @@ class PrefectServer(PrefectApi):
         self.home = home
 
     def __enter__(self):
-        argv = python_module("yaoki.cli.embedded_server")
+        argv = python_module("yaoki.server.embedded")
         self.process = KeptProcess(argv, cwd=self.home, env=self._env)
         port = bytearray()
         while not port.endswith(b"\n"):

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 from markdown_it import MarkdownIt
 
-from yaoki.runs.account import as_text, next_command
-from yaoki.runs.record import RunRecord
+from yaoki.runs.run_report import as_text, next_command
+from yaoki.runs.store.record import RunRecord
 from yaoki.tasks.publish import as_markdown
 
 

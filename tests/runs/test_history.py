@@ -1,9 +1,9 @@
 from datetime import UTC, datetime, timedelta
 
-from yaoki.runs.history import limits_for, prune, too_late
-from yaoki.runs.record import RunFolder, RunRecord, past_runs
-from yaoki.settings import Job
-from yaoki.watch.history import Timings
+from yaoki.config.settings import Job
+from yaoki.runs.store.history import limits_for, prune, too_late
+from yaoki.runs.store.record import RunFolder, RunRecord, past_runs
+from yaoki.watch.learned_limits import Timings
 
 JOB = Job(name="nightly")
 

@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from yaoki.config.limits import Limits
 from yaoki.traces.events import StopMode
 from yaoki.watch.ladder import GiveUp, Ladder, Recovery
-from yaoki.watch.limits import Limits
 from yaoki.watch.verdicts import Blocked, Stop, Wait
 
 STALL = Stop(StopMode.STALLED, "Nothing for 300 s.")

@@ -9,7 +9,7 @@ import pytest
 from tests.runs.support import steps
 from tests.support import REPOSITORY, json_lines, wait_until, yaoki
 from yaoki.drill.inbox import Inbox
-from yaoki.escalations import read_escalations
+from yaoki.memory.escalations import read_escalations
 from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
 
 pytestmark = pytest.mark.usefixtures("server")

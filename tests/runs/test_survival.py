@@ -11,7 +11,7 @@ from tests.runs.support import PrefectServer, steps
 from tests.support import json_lines, wait_until, yaoki
 from yaoki.drill.inbox import Inbox
 from yaoki.runs.handover import ROTATION_MARK
-from yaoki.sizes import MIB
+from yaoki.util.sizes import MIB
 
 # It leaves a daemon in a session of its own that ignores SIGTERM, as agents' shells do.
 UNRULY = """

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 from tests.support import json_lines
 from tests.traces.samples import PROMPT, SAMPLES, read, write
-from yaoki.errors import InputError
-from yaoki.sizes import TRACE_LINE_BYTES
 from yaoki.traces.events import describe_call
 from yaoki.traces.files import READERS, open_trace
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.node import Node
+from yaoki.util.errors import InputError
+from yaoki.util.sizes import TRACE_LINE_BYTES
 
 every_format = pytest.mark.parametrize("name", READERS)
 

@@ -3,9 +3,9 @@
 import random
 import uuid
 
+from yaoki.config.limits import Limits
 from yaoki.traces.events import Alive, Model, Start, ToolEnd, ToolStart
 from yaoki.watch.judge import Judge
-from yaoki.watch.limits import Limits
 from yaoki.watch.replay import replay_events
 
 

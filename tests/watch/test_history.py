@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.watch.script import Script
+from yaoki.config.limits import Limits
 from yaoki.traces.events import Alive, ApiError, End, Exit, Intervention
-from yaoki.watch.history import Timings, limits_in_force, timings_of
-from yaoki.watch.limits import Limits
+from yaoki.watch.learned_limits import Timings, limits_in_force, timings_of
 
 
 def night(pause_s=3, model_s=280, tool_s=2):

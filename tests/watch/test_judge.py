@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.watch.script import Script
+from yaoki.config.limits import Limits
 from yaoki.traces.events import ApiErrorKind, Event, parse_event
-from yaoki.watch.history import limits_in_force, timings_of
 from yaoki.watch.judge import Judge, Pulse
-from yaoki.watch.limits import Limits
+from yaoki.watch.learned_limits import limits_in_force, timings_of
 from yaoki.watch.replay import replay_events
 
 TYPES = [kind.model_fields["type"].default for kind in get_args(Event)]

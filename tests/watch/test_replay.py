@@ -8,10 +8,10 @@ import pytest
 from tests.support import json_lines
 from tests.watch.script import Script
 from yaoki.cli.main import main
+from yaoki.config.limits import Limits
 from yaoki.traces.events import Intervention
 from yaoki.traces.files import open_trace
 from yaoki.watch.judge import Judge
-from yaoki.watch.limits import Limits
 from yaoki.watch.replay import replay_events
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.watch.script import Script
+from yaoki.config.limits import Limits
 from yaoki.traces.events import Alive, ApiError, Beat, Check, Intervention, Output, Wake
-from yaoki.watch.limits import Limits
 
 DEFAULTS = Limits()
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from yaoki.errors import InputError
-from yaoki.settings import Job
+from yaoki.config.settings import Job
 from yaoki.traces.events import Event
+from yaoki.util.errors import InputError
 
 
 @dataclass(frozen=True)

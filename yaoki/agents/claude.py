@@ -10,12 +10,12 @@ from pathlib import Path
 
 from yaoki.agents.adapter import Launch
 from yaoki.agents.installed import InstalledAgent
-from yaoki.errors import InputError
-from yaoki.files import write_atomically
-from yaoki.settings import Job, McpServer
+from yaoki.config.settings import Job, McpServer
 from yaoki.traces.events import Alive, Event
 from yaoki.traces.readers.claude_stream import ClaudeStream
 from yaoki.traces.readers.node import Node
+from yaoki.util.errors import InputError
+from yaoki.util.files import write_atomically
 
 _EVENT_FLAGS = ("--output-format", "stream-json", "--verbose", "--include-partial-messages")
 _MODEL_TIMEOUTS = (

@@ -6,14 +6,14 @@ from pathlib import Path
 from yaoki.agents.adapter import Launch
 from yaoki.agents.codex_config import CodexConfig
 from yaoki.agents.installed import InstalledAgent
-from yaoki.agents.tail import FileTail
-from yaoki.errors import InputError
-from yaoki.settings import Job
+from yaoki.config.settings import Job
+from yaoki.process.tail import FileTail
 from yaoki.traces.events import Alive, Compaction, Event, Model, ToolEnd, ToolStart
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.codex_exec import CodexExec
 from yaoki.traces.readers.codex_rollout import CodexRollout
 from yaoki.traces.readers.node import Node
+from yaoki.util.errors import InputError
 
 _WORK = Model | ToolStart | ToolEnd | Compaction
 _PROMPT_CHARS = 1_000_000  # Codex refuses 2**20, and the lessons need room

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
-from yaoki.settings import Job, McpServer
+from yaoki.config.settings import Job, McpServer
 from yaoki.traces.readers.node import Node
 
 _HOOK_KEY = "/<session-flags>/config.toml:post_tool_use:0:0"

@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from yaoki.agents.adapter import Adapter, Launch, find_program
-from yaoki.agents.tail import FileTail
-from yaoki.errors import InputError
-from yaoki.files import write_atomically
+from yaoki.config.settings import Job
 from yaoki.heartbeat import HEARTBEAT_FILE
-from yaoki.memory.hints import take_hint
-from yaoki.settings import Job
-from yaoki.sizes import KIB
-from yaoki.text import clip
+from yaoki.memory.recall.hints import take_hint
+from yaoki.process.tail import FileTail
 from yaoki.traces.events import AgentEvent, Alive, Beat, Event, ToolEnd, ToolStart, parse_event
 from yaoki.traces.lines import json_object
+from yaoki.util.errors import InputError
+from yaoki.util.files import write_atomically
+from yaoki.util.sizes import KIB
+from yaoki.util.text import clip
 
 PROMPT_ARGUMENT = "{prompt}"
 _ARGUMENT_BYTES = 120 * KIB  # Linux refuses a single argument of 128 KiB

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from yaoki.memory.hints import take_hint
+from yaoki.memory.recall.hints import take_hint
 
 
 def main() -> None:

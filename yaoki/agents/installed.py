@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from yaoki.agents.adapter import Adapter, Launch, find_program
-from yaoki.agents.process import python_module
-from yaoki.files import write_atomically
-from yaoki.settings import Job
+from yaoki.config.settings import Job
+from yaoki.process.child import python_module
 from yaoki.traces.events import Alive, Event
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.node import Node
-from yaoki.watch.stages import HARD_MODEL_FACTOR
+from yaoki.util.files import write_atomically
+from yaoki.watch.rules.stages import HARD_MODEL_FACTOR
 
 _MARGIN_S = 60
 _LONGEST_TIMER_MS = 2**31 - 1  # a longer JavaScript timer fires at once

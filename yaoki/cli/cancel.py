@@ -2,12 +2,12 @@
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.cli.prefect_server import settle_and_report
-from yaoki.errors import InputError
-from yaoki.project import Project
-from yaoki.runs.account import as_json, headline, next_command
-from yaoki.runs.lookup import find_run
-from yaoki.runs.record import past_runs
+from yaoki.config.project import Project
+from yaoki.runs.run_report import as_json, headline, next_command
+from yaoki.runs.store.lookup import find_run
+from yaoki.runs.store.record import past_runs
+from yaoki.server.connection import settle_and_report
+from yaoki.util.errors import InputError
 
 _WAIT_S = 90
 

@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say
-from yaoki.memory.collapse import collapse_ledger
-from yaoki.project import Project
+from yaoki.config.project import Project
+from yaoki.memory.ledger.collapse import collapse_ledger
 
 
 def collapse(

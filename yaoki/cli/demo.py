@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from yaoki.cli.direct import start_run
 from yaoki.cli.drill import scratch_prefect
 from yaoki.cli.output import say, warn
 from yaoki.drill import work
 from yaoki.drill.scene import set_scene
 from yaoki.drill.two_nights import Night, forgetful_model, play_night
-from yaoki.memory.ledger import Ledger
-from yaoki.memory.signatures import error_line
+from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.matching.signatures import error_line
 from yaoki.runs.attempts import TIER_NAMES
-from yaoki.runs.record import Outcome
-from yaoki.text import counted, duration
+from yaoki.runs.store.record import Outcome
+from yaoki.server.direct import start_run
+from yaoki.util.text import counted, duration
 from yaoki.watch.ladder import Tier
 
 _AGENT = "antigravity"

@@ -2,8 +2,8 @@
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
+from yaoki.config.project import Project
 from yaoki.ops.digest import compose_digest, send_digest
-from yaoki.project import Project
 
 
 def digest(*, send: bool = False, project: ProjectOption = HERE, json: JsonFlag = False) -> None:

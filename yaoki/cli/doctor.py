@@ -7,10 +7,8 @@ from pydantic import BaseModel
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say
-from yaoki.cli.prefect_server import use_known_server
-from yaoki.errors import InputError
-from yaoki.jobs import named_job, project_environment
-from yaoki.locks import is_locked
+from yaoki.config.jobs import named_job, project_environment
+from yaoki.config.project import Project
 from yaoki.ops.checkup import (
     Finding,
     Grade,
@@ -19,10 +17,12 @@ from yaoki.ops.checkup import (
     schedule_findings,
 )
 from yaoki.ops.deployments import read_deployments
-from yaoki.ops.presence import project_lock_file
+from yaoki.ops.discovery import project_lock_file
 from yaoki.ops.storage_checkup import storage_findings
-from yaoki.project import Project
+from yaoki.server.connection import use_known_server
 from yaoki.small_model import SmallModel
+from yaoki.util.errors import InputError
+from yaoki.util.locks import is_locked
 
 
 class _Pong(BaseModel):

@@ -8,16 +8,16 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from yaoki.cli.direct import interrupt_on_any_signal, start_run
 from yaoki.cli.options import JsonFlag
 from yaoki.cli.output import print_json, print_table, say, warn
-from yaoki.cli.prefect_server import connected_to_prefect
 from yaoki.drill.faults import FAULTS, PATIENCE_S, faults_named
 from yaoki.drill.isolation import isolated, keep
 from yaoki.drill.rehearsal import check_agent
 from yaoki.drill.result import Result
 from yaoki.drill.series import rehearse_all
-from yaoki.text import counted, duration
+from yaoki.server.connection import connected_to_prefect
+from yaoki.server.direct import interrupt_on_any_signal, start_run
+from yaoki.util.text import counted, duration
 
 _VERDICTS = {True: "pass", False: "FAIL"}
 _HEADERS = ("fault", "result", "outcome", "what yaoki did", "detected", "recovered")

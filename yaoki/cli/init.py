@@ -2,8 +2,8 @@
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say
+from yaoki.config.project import Project
 from yaoki.ops.scaffold import scaffold
-from yaoki.project import Project
 
 _NEXT = """
 Next:

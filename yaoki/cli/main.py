@@ -15,7 +15,7 @@ from cyclopts import (
 )
 
 from yaoki.cli.output import show_log, warn
-from yaoki.errors import InputError
+from yaoki.util.errors import InputError
 
 # name: (module, summary). The command is the function of that name in the module.
 COMMANDS = {

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.errors import InputError
-from yaoki.memory.record import Record
+from yaoki.config.project import Project
+from yaoki.memory.ledger.record import Record
 from yaoki.observers.observe import observe_trace
-from yaoki.project import Project
-from yaoki.redact import Redactor
-from yaoki.runs.lookup import find_trace
+from yaoki.redaction.redactor import Redactor
+from yaoki.runs.store.lookup import find_trace
 from yaoki.small_model import SmallModel
-from yaoki.text import counted
 from yaoki.traces.files import open_trace
+from yaoki.util.errors import InputError
+from yaoki.util.text import counted
 
 
 def observe(

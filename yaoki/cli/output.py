@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Iterable, Sequence
 
-from yaoki.text import plain
+from yaoki.util.text import plain
 
 
 def say(text: str = "") -> None:

@@ -7,15 +7,15 @@ from cyclopts import Parameter, validators
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.errors import InputError
-from yaoki.memory.lessons import lesson_line
-from yaoki.memory.line_file import LineFile
-from yaoki.memory.recall import lessons_for, records_of_error
-from yaoki.memory.record import Record
-from yaoki.memory.words import fold, keywords, mentions
-from yaoki.project import Project
-from yaoki.sizes import TOOL_OUTPUT_CHARS, TRACE_LINE_BYTES
-from yaoki.text import clip, one_line
+from yaoki.config.project import Project
+from yaoki.memory.ledger.line_file import LineFile
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.recall.lessons import lesson_line
+from yaoki.memory.recall.search import lessons_for, records_of_error
+from yaoki.memory.recall.words import fold, keywords, mentions
+from yaoki.util.errors import InputError
+from yaoki.util.sizes import TOOL_OUTPUT_CHARS, TRACE_LINE_BYTES
+from yaoki.util.text import clip, one_line
 
 
 def recall(
@@ -66,7 +66,7 @@ def _for_task(project: Project, text: str, limit: int) -> list[Record]:
     # Loading the settings takes as long as reading 50,000 records, so look for the name first.
     may_be_job = text.encode(errors="replace") in LineFile.read(project.settings_file).content
     if may_be_job and text in project.settings.jobs:
-        from yaoki.config import read_text
+        from yaoki.config.loading import read_text
 
         job = project.settings.jobs[text]
         prompt = (

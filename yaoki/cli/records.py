@@ -10,19 +10,19 @@ from cyclopts import Parameter
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.errors import InputError
-from yaoki.memory.books import read_books
-from yaoki.memory.edits import add_record, correct_record, find, forget_record, pin_record
-from yaoki.memory.ledger import Ledger
-from yaoki.memory.lessons import lesson_line
-from yaoki.memory.purge import purge as purge_secret
-from yaoki.memory.record import Record, split_tags
-from yaoki.memory.record_view import describe, listing_line
-from yaoki.memory.signatures import error_line
-from yaoki.memory.times import MAX_AGE, now_stamp
-from yaoki.project import Project
-from yaoki.redact import Redactor
-from yaoki.text import counted
+from yaoki.config.project import Project
+from yaoki.memory.ledger.edits import add_record, correct_record, find, forget_record, pin_record
+from yaoki.memory.ledger.purge import purge as purge_secret
+from yaoki.memory.ledger.record import Record, split_tags
+from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.ledger.timestamps import MAX_AGE, now_stamp
+from yaoki.memory.ledger.transaction import read_books
+from yaoki.memory.matching.signatures import error_line
+from yaoki.memory.recall.lessons import lesson_line
+from yaoki.memory.report.record_text import describe, listing_line
+from yaoki.redaction.redactor import Redactor
+from yaoki.util.errors import InputError
+from yaoki.util.text import counted
 
 Tags = Annotated[list[str] | None, Parameter(name=["--tags", "--tag"])]
 

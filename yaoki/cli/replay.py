@@ -11,17 +11,17 @@ from pydantic import ValidationError
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.config import explain, overlay
-from yaoki.errors import InputError
-from yaoki.jobs import named_job
-from yaoki.project import Project
-from yaoki.runs.lookup import find_trace
-from yaoki.settings import Job
-from yaoki.text import counted, duration, one_line
+from yaoki.config.jobs import named_job
+from yaoki.config.limits import Limits
+from yaoki.config.loading import explain, overlay
+from yaoki.config.project import Project
+from yaoki.config.settings import Job
+from yaoki.runs.store.lookup import find_trace
 from yaoki.traces.events import Event, Start
 from yaoki.traces.files import Trace, open_trace
+from yaoki.util.errors import InputError
+from yaoki.util.text import counted, duration, one_line
 from yaoki.watch.judge import Judge
-from yaoki.watch.limits import Limits
 from yaoki.watch.replay import Report, replay_events
 
 

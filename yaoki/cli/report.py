@@ -7,11 +7,11 @@ from cyclopts import Parameter, validators
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, print_table, say
-from yaoki.errors import InputError
-from yaoki.memory.report import build_report
-from yaoki.memory.report_page import write_page
-from yaoki.memory.report_tables import NOTHING_TO_REPORT, tables_of
-from yaoki.project import Project
+from yaoki.config.project import Project
+from yaoki.memory.report.figures import build_report
+from yaoki.memory.report.page import write_page
+from yaoki.memory.report.tables import NOTHING_TO_REPORT, tables_of
+from yaoki.util.errors import InputError
 
 
 def report(

@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say
-from yaoki.errors import InputError
-from yaoki.memory.review import settle, withheld_lines
-from yaoki.project import Project
-from yaoki.text import counted
+from yaoki.config.project import Project
+from yaoki.memory.ledger.review import settle, withheld_lines
+from yaoki.util.errors import InputError
+from yaoki.util.text import counted
 
 
 def review(

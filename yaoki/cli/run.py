@@ -7,17 +7,17 @@ from typing import Annotated
 from cyclopts import Parameter
 from pydantic import JsonValue
 
-from yaoki.cli.direct import carry_out
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say
-from yaoki.config import read_text
-from yaoki.errors import InputError
-from yaoki.jobs import RunRequest
-from yaoki.observers.aftermath import settle_killed_runs
-from yaoki.project import Project
-from yaoki.runs.account import as_json, as_text, next_command
-from yaoki.runs.lookup import find_run
+from yaoki.config.jobs import RunRequest
+from yaoki.config.loading import read_text
+from yaoki.config.project import Project
+from yaoki.observers.finalize import settle_killed_runs
 from yaoki.runs.run import Run
+from yaoki.runs.run_report import as_json, as_text, next_command
+from yaoki.runs.store.lookup import find_run
+from yaoki.server.direct import carry_out
+from yaoki.util.errors import InputError
 
 _WORDS_AFTER_DASHES = Parameter(show=False, allow_leading_hyphen=True, json_list=False)
 

@@ -6,11 +6,11 @@ from typing import Literal
 
 from slugify import slugify
 
-from yaoki.agents.process import python_module
 from yaoki.cli.options import HERE, Port, ProjectOption
 from yaoki.cli.output import say, warn
-from yaoki.ops.units import launchd_plist, systemd_unit
-from yaoki.project import Project
+from yaoki.config.project import Project
+from yaoki.ops.service_files import launchd_plist, systemd_unit
+from yaoki.process.child import python_module
 
 # Where things are. Keys are left out, since a unit is a plain file that others may read.
 _CARRIED_OVER = ("PATH", "LANG", "PREFECT_HOME", "PREFECT_API_URL")

@@ -6,15 +6,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from yaoki.agents.tail import FileTail
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.cli.prefect_server import settle_and_report
-from yaoki.ops.telling import when
-from yaoki.project import Project
-from yaoki.runs.account import as_json, as_text, next_command
-from yaoki.runs.lookup import find_run
-from yaoki.runs.record import RunFolder
+from yaoki.config.project import Project
+from yaoki.ops.status_text import when
+from yaoki.process.tail import FileTail
+from yaoki.runs.run_report import as_json, as_text, next_command
+from yaoki.runs.store.lookup import find_run
+from yaoki.runs.store.record import RunFolder
+from yaoki.server.connection import settle_and_report
 
 _LOOK_S = 0.3
 

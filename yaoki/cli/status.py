@@ -6,13 +6,13 @@ from pydantic import JsonValue
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.cli.prefect_server import settle_and_report
-from yaoki.errors import InputError
+from yaoki.config.project import Project
 from yaoki.ops.deployments import Deployment, read_deployments
-from yaoki.ops.morning import Standing, standings
-from yaoki.ops.telling import details, heartbeat_of, when
-from yaoki.project import Project
-from yaoki.runs.account import as_json
+from yaoki.ops.job_status import Standing, standings
+from yaoki.ops.status_text import details, heartbeat_of, when
+from yaoki.runs.run_report import as_json
+from yaoki.server.connection import settle_and_report
+from yaoki.util.errors import InputError
 
 
 def status(*, limits: bool = False, project: ProjectOption = HERE, json: JsonFlag = False) -> None:

@@ -7,21 +7,21 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from yaoki.cli.direct import interrupt_on_any_signal
 from yaoki.cli.options import HERE, Port, ProjectOption
 from yaoki.cli.output import say, warn
-from yaoki.cli.prefect_server import quieten_prefect
-from yaoki.config import load_settings
-from yaoki.errors import InputError
-from yaoki.locks import try_lock
+from yaoki.config.loading import load_settings
+from yaoki.config.project import Project
 from yaoki.ops.checkup import Grade, job_findings, schedule_findings
 from yaoki.ops.deployments import Deployment, deployments_file, read_deployments
-from yaoki.ops.presence import project_lock_file
-from yaoki.ops.rounds import Rounds
-from yaoki.ops.telling import when
-from yaoki.project import Project
+from yaoki.ops.discovery import project_lock_file
+from yaoki.ops.run_monitor import Rounds
+from yaoki.ops.status_text import when
 from yaoki.runs.signals import heeded_signals
-from yaoki.text import one_line
+from yaoki.server.connection import quieten_prefect
+from yaoki.server.direct import interrupt_on_any_signal
+from yaoki.util.errors import InputError
+from yaoki.util.locks import try_lock
+from yaoki.util.text import one_line
 
 _ROUND_S = 5
 
@@ -69,8 +69,8 @@ def _warn_of_problems(project: Project, deployments: list[Deployment]) -> None:
 def _serve(project: Project, port: int, stack: contextlib.ExitStack) -> None:
     env = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", **os.environ}
     quieten_prefect()
-    from yaoki.cli.up_server import Server
-    from yaoki.cli.up_workers import Workers
+    from yaoki.server.up_server import Server
+    from yaoki.server.workers import Workers
     from yaoki.tasks.server import report_unreported
 
     # The server's own stack ends last, even when it was taken over late.

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from yaoki.config import suggestion
+from yaoki.config.loading import suggestion
 from yaoki.drill import work
 from yaoki.drill.scene import FALLBACK_MODEL
 from yaoki.drill.script import Hang, Refuse, Reply, Request, Run, Say, Stall
 from yaoki.drill.small_answers import SUMMARY
-from yaoki.errors import InputError
 from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
-from yaoki.runs.record import Outcome
-from yaoki.text import one_line
+from yaoki.runs.store.record import Outcome
 from yaoki.traces.events import StopMode
+from yaoki.util.errors import InputError
+from yaoki.util.text import one_line
 
 PATIENCE_S = 6
 """The one limit that a fault tests. The others stay generous, so a busy machine trips none."""

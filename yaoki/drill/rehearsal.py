@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from yaoki.config.jobs import RunRequest, resolve_job
 from yaoki.drill import work
 from yaoki.drill.faults import FAULTS, PATIENCE_S, Fault
 from yaoki.drill.performance import Performance
@@ -14,8 +15,7 @@ from yaoki.drill.result import Result
 from yaoki.drill.scene import Scene, StartRun, set_scene
 from yaoki.drill.shortfalls import Aftermath, shortfalls
 from yaoki.drill.timings import between, first_verdict, resume_times
-from yaoki.escalations import read_escalations
-from yaoki.jobs import RunRequest, resolve_job
+from yaoki.memory.escalations import read_escalations
 from yaoki.runs.preflight import preflight
 from yaoki.traces.events import Lesson, Start
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from yaoki.runs.record import Attempt, Outcome
-from yaoki.text import counted
+from yaoki.runs.store.record import Attempt, Outcome
+from yaoki.util.text import counted
 
 
 class Result(BaseModel):

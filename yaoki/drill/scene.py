@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from yaoki.agents.process import python_module
+from yaoki.config.project import Project
 from yaoki.drill import command_agent, work
 from yaoki.drill.environment import scripted_environment
 from yaoki.drill.inbox import Inbox
 from yaoki.drill.model import ScriptedModel
 from yaoki.drill.processes import kill_leftovers
 from yaoki.drill.script import Script
-from yaoki.errors import InputError
-from yaoki.project import Project
-from yaoki.runs.record import RunFolder, RunRecord
+from yaoki.process.child import python_module
+from yaoki.runs.store.record import RunFolder, RunRecord
 from yaoki.traces.events import Event
 from yaoki.traces.files import open_trace
+from yaoki.util.errors import InputError
 
 StartRun = Callable[[Project, str], RunRecord]
 """Runs a project's job through the real flow. Only the command line may import that."""

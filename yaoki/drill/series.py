@@ -5,12 +5,12 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from pathlib import Path
 
+from yaoki.config.project import yaoki_home
 from yaoki.drill.faults import Fault
 from yaoki.drill.rehearsal import rehearse
 from yaoki.drill.result import Result
 from yaoki.drill.scene import StartRun
-from yaoki.project import yaoki_home
-from yaoki.runs.record import RunFolder
+from yaoki.runs.store.record import RunFolder
 
 _MOST_AT_ONCE = 6
 

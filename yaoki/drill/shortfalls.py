@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from yaoki.drill.faults import Fault
-from yaoki.runs.record import RunRecord
-from yaoki.text import counted, one_line
+from yaoki.runs.store.record import RunRecord
+from yaoki.util.text import counted, one_line
 
 
 @dataclass(frozen=True)

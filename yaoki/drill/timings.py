@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from yaoki.drill.script import Request
-from yaoki.escalations import Escalation
+from yaoki.memory.escalations import Escalation
 from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
 from yaoki.watch.ladder import Tier
 

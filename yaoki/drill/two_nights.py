@@ -8,7 +8,7 @@ from yaoki.drill.scene import Scene, StartRun
 from yaoki.drill.script import Await, Hang, Reply, Request, Run
 from yaoki.drill.small_answers import answer_small_model
 from yaoki.runs.handover import NUDGE_MARK
-from yaoki.runs.record import RunRecord
+from yaoki.runs.store.record import RunRecord
 from yaoki.traces.events import ToolEnd
 
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 
-from yaoki.config import suggestion
-from yaoki.errors import InputError
-from yaoki.jobs import RunRequest, project_environment, resolve_job
+from yaoki.config.jobs import RunRequest, project_environment, resolve_job
+from yaoki.config.loading import suggestion
+from yaoki.config.project import Project
 from yaoki.ops.deployments import Deployment
-from yaoki.ops.telling import when
-from yaoki.project import Project
+from yaoki.ops.status_text import when
 from yaoki.runs.alerts import alert_service, send
 from yaoki.runs.preflight import preflight
-from yaoki.text import counted, one_line
+from yaoki.util.errors import InputError
+from yaoki.util.text import counted, one_line
 
 
 class Grade(StrEnum):

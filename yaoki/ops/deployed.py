@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from yaoki.files import write_atomically
+from yaoki.config.project import Project
 from yaoki.ops.deployments import Deployment, deployments_file
-from yaoki.project import Project
+from yaoki.util.files import write_atomically
 
 
 class Deployed(BaseModel):

@@ -8,11 +8,11 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
-from yaoki.config import explain, read_text, suggestion
-from yaoki.errors import InputError
+from yaoki.config.loading import explain, read_text, suggestion
+from yaoki.config.project import Project
 from yaoki.ops.schedules import Schedule
-from yaoki.project import Project
-from yaoki.text import one_line
+from yaoki.util.errors import InputError
+from yaoki.util.text import one_line
 
 _PREFIX = "yaoki.flows."
 _PREFECTS_OWN_KEYS = {

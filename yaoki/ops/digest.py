@@ -2,14 +2,14 @@
 
 from datetime import UTC, datetime
 
-from yaoki.errors import InputError
-from yaoki.jobs import project_environment
-from yaoki.observers.aftermath import settle_killed_runs
+from yaoki.config.jobs import project_environment
+from yaoki.config.project import Project
+from yaoki.observers.finalize import settle_killed_runs
 from yaoki.ops.deployments import read_deployments
-from yaoki.ops.morning import standings
-from yaoki.ops.telling import digest_message
-from yaoki.project import Project
+from yaoki.ops.job_status import standings
+from yaoki.ops.status_text import digest_message
 from yaoki.runs.alerts import send
+from yaoki.util.errors import InputError
 
 
 def compose_digest(project: Project) -> tuple[str, str]:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import jinja2
 
-from yaoki.config import read_text
+from yaoki.config.loading import read_text
+from yaoki.config.project import Project
 from yaoki.ops.deployments import deployments_file
-from yaoki.project import Project
 
 _NOT_IN_A_NAME = re.compile(r"[/%&><]")  # Prefect refuses these
 

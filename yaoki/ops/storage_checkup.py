@@ -5,15 +5,15 @@ import shutil
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 
-from yaoki.errors import InputError
-from yaoki.memory.book import Book
-from yaoki.memory.books import read_books
-from yaoki.memory.record import Record
+from yaoki.config.project import Project
+from yaoki.memory.ledger.file import Book
+from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.transaction import read_books
 from yaoki.ops.checkup import Finding, Grade
-from yaoki.project import Project
-from yaoki.redact import Redactor
-from yaoki.sizes import MIB
-from yaoki.text import counted
+from yaoki.redaction.redactor import Redactor
+from yaoki.util.errors import InputError
+from yaoki.util.sizes import MIB
+from yaoki.util.text import counted
 
 _LOW_DISK_BYTES = 500 * MIB
 _LINES_NAMED = 5

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from yaoki.errors import InputError
-from yaoki.jobs import expand
-from yaoki.project import Project
+from yaoki.config.jobs import expand
+from yaoki.config.project import Project
+from yaoki.util.errors import InputError
 
 if TYPE_CHECKING:
     import apprise

@@ -2,8 +2,8 @@
 
 import logging
 
-from yaoki.runs.record import Attempt
 from yaoki.runs.run import Run
+from yaoki.runs.store.record import Attempt
 from yaoki.watch.ladder import Recovery, Tier
 from yaoki.watch.verdicts import Stop
 

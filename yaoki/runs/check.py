@@ -4,11 +4,11 @@ import itertools
 import os
 from pathlib import Path
 
-from yaoki.agents.process import KeptProcess
-from yaoki.agents.tail import OutputTail
+from yaoki.process.child import KeptProcess
+from yaoki.process.tail import OutputTail
 from yaoki.runs.run import Run
-from yaoki.text import duration
 from yaoki.traces.events import Check
+from yaoki.util.text import duration
 from yaoki.watch.clock import TICK_S
 
 _FILES_LOOKED_AT = 50_000

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from yaoki.runs.worklog import Step, Worklog
-from yaoki.text import clip, duration, one_line, plain
+from yaoki.util.text import clip, duration, one_line, plain
 from yaoki.watch.judge import Pulse
 from yaoki.watch.verdicts import Stop
 

@@ -1,7 +1,6 @@
 """The line of live progress, if any, that an event is worth."""
 
 from yaoki.runs.run import Run
-from yaoki.text import one_line
 from yaoki.traces.events import (
     ApiError,
     Compaction,
@@ -14,6 +13,7 @@ from yaoki.traces.events import (
     ToolStart,
     describe_call,
 )
+from yaoki.util.text import one_line
 
 
 def narrate(run: Run, event: Event) -> None:

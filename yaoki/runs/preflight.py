@@ -2,13 +2,13 @@
 
 from yaoki.agents.adapter import find_program
 from yaoki.agents.registry import AGENTS
-from yaoki.config import suggestion
-from yaoki.errors import InputError
-from yaoki.jobs import job_environment, with_variables
-from yaoki.project import Project
+from yaoki.config.jobs import job_environment, with_variables
+from yaoki.config.loading import suggestion
+from yaoki.config.project import Project
+from yaoki.config.settings import Fallback, Job
 from yaoki.runs.alerts import alert_service
-from yaoki.settings import Fallback, Job
-from yaoki.text import one_line
+from yaoki.util.errors import InputError
+from yaoki.util.text import one_line
 
 
 def preflight(project: Project, job: Job) -> None:

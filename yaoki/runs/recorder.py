@@ -5,9 +5,8 @@ import threading
 from functools import cached_property
 from pathlib import Path
 
-from yaoki.redact import Redactor
+from yaoki.redaction.redactor import Redactor
 from yaoki.runs.worklog import Worklog
-from yaoki.sizes import PROMPT_BYTES, TOOL_OUTPUT_CHARS
 from yaoki.traces.events import (
     Alive,
     ApiError,
@@ -22,6 +21,7 @@ from yaoki.traces.events import (
     Wake,
 )
 from yaoki.traces.writer import AnyEvent, TraceWriter, bounded
+from yaoki.util.sizes import PROMPT_BYTES, TOOL_OUTPUT_CHARS
 from yaoki.watch.clock import AwakeClock
 from yaoki.watch.judge import Judge
 

@@ -5,14 +5,14 @@ import os
 import shlex
 from datetime import UTC, datetime
 
-from yaoki.errors import InputError
-from yaoki.jobs import RunRequest, project_environment
-from yaoki.project import Project
-from yaoki.redact import Redactor
+from yaoki.config.jobs import RunRequest, project_environment
+from yaoki.config.project import Project
+from yaoki.config.settings import ADHOC
+from yaoki.redaction.redactor import Redactor
 from yaoki.runs.alerts import AlertKind, alert
-from yaoki.runs.record import Outcome, RunFolder, RunRecord
-from yaoki.settings import ADHOC
-from yaoki.text import one_line
+from yaoki.runs.store.record import Outcome, RunFolder, RunRecord
+from yaoki.util.errors import InputError
+from yaoki.util.text import one_line
 
 
 def refuse(project: Project, request: RunRequest, cause: InputError) -> RunRecord:

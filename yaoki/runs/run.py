@@ -5,18 +5,18 @@ import hashlib
 import logging
 from datetime import UTC, datetime
 
-from yaoki.escalations import Escalation, Step, log_escalation
-from yaoki.jobs import RunRequest, job_environment, resolve_job, with_variables
-from yaoki.locks import try_lock
-from yaoki.project import Project
-from yaoki.redact import Redactor
+from yaoki.config.jobs import RunRequest, job_environment, resolve_job, with_variables
+from yaoki.config.project import Project
+from yaoki.config.settings import ADHOC, Job
+from yaoki.memory.escalations import Escalation, Step, log_escalation
+from yaoki.redaction.redactor import Redactor
 from yaoki.runs.alerts import alert_urls
-from yaoki.runs.history import limits_for
 from yaoki.runs.preflight import preflight
-from yaoki.runs.record import Outcome, RunFolder, RunRecord
 from yaoki.runs.recorder import Recorder
-from yaoki.settings import ADHOC, Job
-from yaoki.text import one_line
+from yaoki.runs.store.history import limits_for
+from yaoki.runs.store.record import Outcome, RunFolder, RunRecord
+from yaoki.util.locks import try_lock
+from yaoki.util.text import one_line
 from yaoki.watch.judge import Judge
 from yaoki.watch.ladder import Ladder
 

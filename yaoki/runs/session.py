@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 from typing import Self
 
 from yaoki.agents.adapter import Adapter, Launch
-from yaoki.agents.process import KeptProcess
 from yaoki.agents.registry import AGENTS
-from yaoki.agents.tail import FileTail
-from yaoki.memory.hints import LESSONS_FILE
+from yaoki.config.settings import Job
+from yaoki.memory.recall.hints import LESSONS_FILE
+from yaoki.process.child import KeptProcess
+from yaoki.process.tail import FileTail
 from yaoki.runs import handover
 from yaoki.runs.run import Run
 from yaoki.runs.stream import AgentStream
-from yaoki.settings import Job
 from yaoki.traces.events import Start
 
 _READER_EXIT_S = 15

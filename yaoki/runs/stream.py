@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from yaoki.agents.activity import ActivityMeter
 from yaoki.agents.adapter import Adapter
-from yaoki.agents.process import KeptProcess
-from yaoki.agents.tail import FileTail, LineSplitter, OutputTail
+from yaoki.process.activity import ActivityMeter
+from yaoki.process.child import KeptProcess
+from yaoki.process.tail import FileTail, LineSplitter, OutputTail
 from yaoki.runs.narration import narrate
 from yaoki.runs.run import Run
 from yaoki.traces.events import Alive, End, Event, Exit, Lesson, Output, parse_event

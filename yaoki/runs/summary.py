@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from yaoki.runs.handover import snapshot
 from yaoki.runs.worklog import Worklog
 from yaoki.small_model import SmallModel
-from yaoki.text import clip, counted, one_line
+from yaoki.util.text import clip, counted, one_line
 
 _INSTRUCTION = (
     "An AI agent was stopped part-way through a task, and a new session will carry on. From the "

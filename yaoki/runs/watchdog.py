@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 
 from yaoki.heartbeat import write_heartbeat
-from yaoki.memory.signatures import error_line
+from yaoki.memory.matching.signatures import error_line
 from yaoki.runs import attempts, handover
 from yaoki.runs.check import changed_since
-from yaoki.runs.record import Outcome
 from yaoki.runs.run import Run
 from yaoki.runs.session import Session
-from yaoki.text import duration
+from yaoki.runs.store.record import Outcome
 from yaoki.traces.events import Alive, Intervention, StopMode
+from yaoki.util.text import duration
 from yaoki.watch.clock import TICK_S
 from yaoki.watch.judge import Pulse
 from yaoki.watch.ladder import GiveUp, Recovery, refuse_restart

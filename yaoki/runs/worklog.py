@@ -3,7 +3,6 @@
 from collections import deque
 from dataclasses import dataclass
 
-from yaoki.text import one_line
 from yaoki.traces.events import (
     Beat,
     End,
@@ -14,6 +13,7 @@ from yaoki.traces.events import (
     ToolStart,
     describe_call,
 )
+from yaoki.util.text import one_line
 
 _DONE_KEPT = 40
 _OTHERS_KEPT = 8

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from yaoki.errors import InputError
 from yaoki.traces.events import Event
 from yaoki.traces.lines import read_objects, syntax_error_in
 from yaoki.traces.readers.antigravity_stream import AntigravityStream
@@ -19,6 +18,7 @@ from yaoki.traces.readers.gemini_chat import GeminiChat
 from yaoki.traces.readers.node import Node
 from yaoki.traces.readers.own import OwnTrace
 from yaoki.traces.readers.reader import Reader
+from yaoki.util.errors import InputError
 
 _READERS: tuple[type[Reader], ...] = (
     OwnTrace,

@@ -12,8 +12,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from yaoki.errors import InputError
-from yaoki.sizes import MIB, TRACE_FILE_BYTES, TRACE_LINE_BYTES
+from yaoki.util.errors import InputError
+from yaoki.util.sizes import MIB, TRACE_FILE_BYTES, TRACE_LINE_BYTES
 
 _GZIP_MAGIC = b"\x1f\x8b"
 # An escaped backslash, a whole surrogate pair, or (captured) half of one.

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from pydantic import JsonValue
 
-from yaoki.sizes import KIB, MIB, TOOL_OUTPUT_CHARS, TRACE_FILE_BYTES
-from yaoki.text import clip
 from yaoki.traces.events import AgentEvent, Event, ToolStart
+from yaoki.util.sizes import KIB, MIB, TOOL_OUTPUT_CHARS, TRACE_FILE_BYTES
+from yaoki.util.text import clip
 
 logger = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from yaoki.text import one_line
 from yaoki.traces.events import ToolEnd, ToolStart, describe_call
+from yaoki.util.text import one_line
 from yaoki.watch.masking import essence
 from yaoki.watch.recent import Recent
 

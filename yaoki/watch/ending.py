@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from yaoki.text import clip, one_line
 from yaoki.traces.events import Check, End, Exit, StopMode
+from yaoki.util.text import clip, one_line
 from yaoki.watch.verdicts import Stop
 
 _CHECK_OUTPUT_CHARS = 4000

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from yaoki.text import one_line
+from yaoki.config.limits import Limits
 from yaoki.traces.events import Beat, Event, Intervention, StopMode
+from yaoki.util.text import one_line
 from yaoki.watch.ending import failed_check
-from yaoki.watch.limits import Limits
-from yaoki.watch.outages import NamedErrors
-from yaoki.watch.stages import HARD_MODEL_FACTOR
+from yaoki.watch.rules.outages import NamedErrors
+from yaoki.watch.rules.stages import HARD_MODEL_FACTOR
 from yaoki.watch.state import RunState
 from yaoki.watch.verdicts import Blocked, Done, Stop, Verdict, Wait
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from yaoki.text import counted, duration
+from yaoki.config.limits import Limits
 from yaoki.traces.events import StopMode
-from yaoki.watch.limits import Limits
+from yaoki.util.text import counted, duration
 from yaoki.watch.verdicts import Blocked, Stop, Wait
 
 # Sustained progress is this many new results, or the smaller number spread over a model call's

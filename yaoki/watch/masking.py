@@ -8,8 +8,8 @@ import re
 
 from pydantic import JsonValue
 
-from yaoki.sizes import TOOL_OUTPUT_CHARS
-from yaoki.text import clip
+from yaoki.util.sizes import TOOL_OUTPUT_CHARS
+from yaoki.util.text import clip
 
 _TIMESTAMP = r"\d{4}[-/]\d\d[-/]\d\d[T _]\d\d[:-]?\d\d[\d:.,]{0,16}(?:Z|[+-]\d\d:?\d\d)?"
 _TEMPORARY = r"tmp[._-]?(?=[a-z_]{0,11}[\dA-Z])\w{6,12}|(?<=/)tmp\w{8}\b|pytest-\d{1,9}"

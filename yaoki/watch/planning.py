@@ -1,7 +1,7 @@
 """The rule for a model that goes on replying and never acts."""
 
-from yaoki.text import one_line
 from yaoki.traces.events import StopMode
+from yaoki.util.text import one_line
 from yaoki.watch.masking import masked
 from yaoki.watch.verdicts import Stop
 

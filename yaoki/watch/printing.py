@@ -3,9 +3,9 @@
 import re
 from collections import deque
 
-from yaoki.text import duration, one_line
+from yaoki.config.limits import Limits
 from yaoki.traces.events import StopMode
-from yaoki.watch.limits import Limits
+from yaoki.util.text import duration, one_line
 from yaoki.watch.verdicts import Stop
 
 _LINES_READ = 50

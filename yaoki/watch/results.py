@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from yaoki.sizes import TOOL_OUTPUT_CHARS
-from yaoki.text import clip, one_line
 from yaoki.traces.events import StopMode, ToolEnd, describe_call
+from yaoki.util.sizes import TOOL_OUTPUT_CHARS
+from yaoki.util.text import clip, one_line
 from yaoki.watch.calls import Call
 from yaoki.watch.masking import masked, without_echo
 from yaoki.watch.recent import Recent

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+from yaoki.config.limits import Limits
 from yaoki.traces import events
 from yaoki.traces.events import Event
 from yaoki.watch.calls import OpenCalls
 from yaoki.watch.context import Context
 from yaoki.watch.ending import Effort, Ending
 from yaoki.watch.lanes import Lanes
-from yaoki.watch.limits import Limits
-from yaoki.watch.outages import ModelErrors, NamedErrors
 from yaoki.watch.planning import UNANSWERED_CALLS
 from yaoki.watch.printing import Told, last_lines, sounds_like_error
 from yaoki.watch.results import Results
-from yaoki.watch.stages import Stages
+from yaoki.watch.rules.outages import ModelErrors, NamedErrors
+from yaoki.watch.rules.stages import Stages
 
 
 class RunState:

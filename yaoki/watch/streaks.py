@@ -2,8 +2,8 @@
 
 from collections import deque
 
-from yaoki.text import counted, duration
 from yaoki.traces.events import StopMode
+from yaoki.util.text import counted, duration
 from yaoki.watch.calls import Call
 from yaoki.watch.polling import pause_of
 from yaoki.watch.recent import Recent

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from yaoki.agents.adapter import Adapter, Launch
 from yaoki.agents.antigravity.turn import Turn
-from yaoki.agents.process import python_module
-from yaoki.errors import InputError
-from yaoki.files import write_atomically
-from yaoki.settings import Job
+from yaoki.config.settings import Job
+from yaoki.process.child import python_module
 from yaoki.traces.events import Alive, Event, parse_event
 from yaoki.traces.lines import json_object
+from yaoki.util.errors import InputError
+from yaoki.util.files import write_atomically
 
 
 class Antigravity(Adapter):

@@ -15,10 +15,10 @@ from typing import Any
 from google.antigravity import types
 
 from yaoki.agents.antigravity.unhooked import TIMER, Transcript, UnhookedCall
-from yaoki.sizes import TOOL_OUTPUT_CHARS
-from yaoki.text import clip
 from yaoki.traces.api_errors import api_error
 from yaoki.traces.events import Alive, Compaction, Event, Model, ToolEnd, ToolStart
+from yaoki.util.sizes import TOOL_OUTPUT_CHARS
+from yaoki.util.text import clip
 
 # The model words these afresh for every call.
 _NARRATION = {"toolSummary", "toolAction"}

@@ -8,15 +8,15 @@ from pathlib import Path
 from google.antigravity import Agent, types
 from google.antigravity.hooks import hooks
 
-from yaoki.agents.activity import ActivityMeter
 from yaoki.agents.antigravity.background import Trajectories, count_servers
 from yaoki.agents.antigravity.narrator import Narrator
 from yaoki.agents.antigravity.sdk_config import refusal, sdk_config
 from yaoki.agents.antigravity.turn import Turn
 from yaoki.agents.antigravity.unhooked import TIMER
-from yaoki.memory.hints import take_hint
-from yaoki.text import clip
+from yaoki.memory.recall.hints import take_hint
+from yaoki.process.activity import ActivityMeter
 from yaoki.traces.events import Alive, End, Event
+from yaoki.util.text import clip
 
 _LOOK_S = 0.5
 _SERVER_LOOKS = 10

@@ -7,7 +7,7 @@ from google.antigravity import LocalAgentConfig, types
 from google.antigravity.hooks import hooks, policy
 
 from yaoki.agents.antigravity.turn import Turn
-from yaoki.settings import Job, McpServer
+from yaoki.config.settings import Job, McpServer
 
 Tool = types.BuiltinTools
 

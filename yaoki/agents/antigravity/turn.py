@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from yaoki.settings import Job
+from yaoki.config.settings import Job
 
 
 class Turn(BaseModel):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from yaoki.agents.tail import FileTail
+from yaoki.process.tail import FileTail
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.antigravity_transcript import antigravity_outcome
 from yaoki.traces.readers.node import Node

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import ClassVar
 
-from yaoki.text import one_line
 from yaoki.traces.api_errors import api_error
 from yaoki.traces.events import Alive, ApiError, Event, Start
 from yaoki.traces.readers.calls import Calls
 from yaoki.traces.readers.node import Node
+from yaoki.util.text import one_line
 
 _TASK_CHARS = 60
 

@@ -1,0 +1,111 @@
+"""Reading yaoki.toml, with messages that name the line and the likely mend."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from yaoki.config.limits import Limits
+from yaoki.config.settings import Fallback, Job, McpServer, Settings
+from yaoki.util.errors import InputError
+from yaoki.util.sizes import MIB, PROMPT_BYTES
+from yaoki.util.text import one_line
+
+_SETTINGS_BYTES = 8 * MIB
+_PLACES: dict[type[BaseModel], str] = {
+    Fallback: "in [jobs.NAME.fallback]",
+    McpServer: "in [jobs.NAME.mcp_servers.SERVER]",
+    Limits: "in [jobs.NAME.limits]",
+    Job: "in [jobs.NAME] or [defaults]",
+    Settings: "at the top of the file, before any table",
+}
+_PLACE_OF_KEY = {key: place for table, place in _PLACES.items() for key in table.model_fields}
+_SCHEDULE_KEYS = ("schedule", "schedules", "cron", "interval")
+
+
+def read_text(path: Path, limit: int = PROMPT_BYTES) -> str:
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(f"{path} is over the limit of {limit // MIB} MiB.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def load_settings(path: Path) -> Settings:
+    if not path.exists():
+        return Settings()
+    text = read_text(path, _SETTINGS_BYTES)
+    try:
+        document = tomllib.loads(text)
+        # Alone first, so that a mistake in the defaults is reported where it stands.
+        Settings.model_validate({**document, "jobs": {}})
+        return Settings.model_validate(_with_defaults(document))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        keys = [str(key) for key in problem["loc"]]
+        raise InputError(f"{path}{_line_of(text, keys)}: {explain(problem)}") from None
+
+
+def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` on top. Tables merge key by key; a prompt replaces a prompt file."""
+    merged = dict(base)
+    if changes.keys() & {"prompt", "prompt_file"}:
+        merged.pop("prompt", None)
+        merged.pop("prompt_file", None)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = overlay(merged[key], value) if both_tables else value
+    return merged
+
+
+def explain(problem: ErrorDetails) -> str:
+    keys = [str(key) for key in problem["loc"] if key != Fallback.__name__]
+    where = one_line(".".join(keys))
+    if problem["type"] == "zoneinfo_str":
+        return f"{where}: `{one_line(str(problem['input']))}` is no zone. Write it like Asia/Tokyo."
+    if problem["type"] != "extra_forbidden":
+        reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        return f"{where}: {one_line(reason)}."
+    if place := _PLACE_OF_KEY.get(keys[-1]):
+        return f"{where}: `{keys[-1]}` belongs {place}."
+    if keys[-1] in _SCHEDULE_KEYS:
+        return f"{where}: schedules belong in prefect.yaml, which `yaoki init` writes."
+    return f"unknown key {where}.{suggestion(keys[-1], _PLACE_OF_KEY)}"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), list(known), n=1)
+    return f" Did you mean `{close[0]}`?" if close else ""
+
+
+def _with_defaults(document: dict[str, Any]) -> dict[str, Any]:
+    jobs = document.get("jobs", {})
+    if not isinstance(jobs, dict):
+        return document
+    defaults = document.get("defaults", {})
+    return document | {
+        "jobs": {
+            name: overlay(defaults, job) | {"name": name} if isinstance(job, dict) else job
+            for name, job in jobs.items()
+        }
+    }
+
+
+def _line_of(text: str, keys: list[str]) -> str:
+    """Follow the keys down the file. tomllib keeps no positions."""
+    found = None
+    for key in keys:
+        pattern = re.compile(rf"(?m)(?:^|[\[.{{,])[ \t]*[\"']?({re.escape(key)})[\"']? *[=\].]")
+        found = pattern.search(text, found.start() if found else 0) or found
+    return f", line {text.count(chr(10), 0, found.start(1)) + 1}" if found else ""

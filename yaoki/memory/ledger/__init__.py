@@ -1,0 +1,1 @@
+"""Reads and writes failures.jsonl and its archive."""

@@ -1,0 +1,125 @@
+"""Removing a leaked secret from the ledger, the archive and the state folder."""
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from yaoki.config.project import Project
+from yaoki.memory.ledger.edits import records_named
+from yaoki.memory.ledger.file import Book, meaning
+from yaoki.memory.ledger.forgotten import remember_purge
+from yaoki.memory.ledger.line_file import Edit
+from yaoki.memory.ledger.record import Record, parse_record
+from yaoki.memory.ledger.transaction import open_books
+from yaoki.memory.recall.lessons import lesson_line
+from yaoki.util.errors import InputError
+
+_SHORTEST_SECRET = 6
+_WORD = re.compile(r"[A-Za-z0-9_+-]{8,}")
+_DATE = re.compile(r"20\d\d-?\d\d-?\d\d")
+
+
+@dataclass(frozen=True)
+class Purge:
+    lines: int
+    """Removed from the ledger and the archive."""
+    state_files: int
+    """In which something was overwritten."""
+    also_in: list[str]
+    """The ids of records of other errors that share a word which looks like a key."""
+
+
+def purge(project: Project, target: str) -> Purge:
+    """`target` is a record's id, which stands for every record of its error, or the secret."""
+    with open_books(project) as books:
+        named = records_named(books, target)
+        if not named and len(target) < _SHORTEST_SECRET:
+            raise InputError(f"Give an id, or a secret of {_SHORTEST_SECRET} characters or more.")
+        live, archived = (_doomed(book, named, target) for book in (books.live, books.archive))
+        records = [record for record in (*live.values(), *archived.values()) if record]
+        texts = {text for record in records for text in _texts_of(record)} if named else {target}
+        # The state folder first: after a kill, the id must still lead to what is left.
+        scrubbed = _scrub_state(project, {form for text in texts for form in _spellings(text)})
+        for book in (books.live, books.archive):
+            books.custody.drop_stale_withheld(book)
+        remember_purge(project, records)
+        books.commit(live=Edit(dict.fromkeys(live)), archive=Edit(dict.fromkeys(archived)))
+    keys = {word for record in records for word in _key_like(record)} if named else set()
+    others = [
+        record.id
+        for book, gone in ((books.live, live), (books.archive, archived))
+        for at, record in book.records.items()
+        if at not in gone and any(key.encode() in book.lines[at] for key in keys)
+    ]
+    return Purge(len(live) + len(archived), scrubbed, others)
+
+
+def _doomed(book: Book, named: list[Record], secret: str) -> dict[int, Record | None]:
+    """Withheld and bad lines included."""
+    doomed, forms = {}, _spellings(secret)
+    for position, line in enumerate(book.file.lines):
+        record = _record_on(line)
+        if named:
+            is_doomed = record is not None and record.signature == named[0].signature
+        else:
+            is_doomed = any(form in spelt for spelt in (line, meaning(line)) for form in forms)
+        if is_doomed:
+            doomed[position] = record
+    return doomed
+
+
+def _record_on(line: bytes) -> Record | None:
+    with suppress(ValueError):
+        return parse_record(line)
+    return None
+
+
+def _texts_of(record: Record) -> list[str]:
+    """Any part of it may be the secret, and a trace may quote a key in other surroundings."""
+    texts = [record.error, record.fix, lesson_line(record), *_key_like(record)]
+    return [text for text in texts if len(text) > _SHORTEST_SECRET]
+
+
+def _key_like(record: Record) -> list[str]:
+    """Times, run ids and the job's name mix letters and digits too, and run records need them."""
+    return [
+        word
+        for word in _WORD.findall(f"{record.error} {record.fix}")
+        if any(map(str.isdigit, word)) and any(map(str.isalpha, word))
+        if not _DATE.match(word) and word != record.task
+    ]
+
+
+def _spellings(text: str) -> set[bytes]:
+    in_json = {json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+    nested = {json.dumps(form, ensure_ascii=False)[1:-1] for form in in_json}
+    return {form.encode(errors="replace") for form in (text, *in_json, *nested)}
+
+
+def _scrub_state(project: Project, secrets: Iterable[bytes]) -> int:
+    # A page clips its cells, so it may hold half a secret. It is made afresh on request.
+    for page in project.state.glob("report*.html"):
+        page.unlink()
+    longest_first = sorted(secrets, key=len, reverse=True)
+    # The guard's copies follow the ledger's own edit.
+    files = (path for path in project.state.rglob("*") if path.parent != project.state / "guard")
+    return sum(_overwrite(path, longest_first) for path in files)
+
+
+def _overwrite(path: Path, secrets: list[bytes]) -> bool:
+    """In place and at the same length, so JSON stays valid and a live run can go on appending."""
+    if path.is_symlink() or not path.is_file():
+        return False
+    try:
+        content = clean = path.read_bytes()
+        for secret in secrets:
+            clean = clean.replace(secret, b"*" * len(secret))
+        if clean != content:
+            with path.open("r+b") as file:
+                file.write(clean)
+    except FileNotFoundError:
+        return False  # a live run has replaced it
+    return clean != content

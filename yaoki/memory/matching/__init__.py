@@ -1,0 +1,1 @@
+"""Decides whether two errors are the same error."""

@@ -1,0 +1,87 @@
+"""Finding the records of the error that a raw output shows."""
+
+import builtins
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from yaoki.memory.matching.error_lines import Line, Strength, ranked_lines
+from yaoki.memory.matching.signatures import error_line, signature
+from yaoki.memory.matching.variants import are_variants
+
+_LINES_TRIED = 200
+# Japanese has no spaces, so each of its characters counts as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3000-\u9fff:,;()\[\]{}='\"`]+")
+# Python's own exceptions are too broad to stand for an error, but a library's is not.
+_BROAD_EXCEPTIONS = "|".join(name.lower() for name in dir(builtins) if name.endswith("Error"))
+_VAGUE = re.compile(
+    rf"{_BROAD_EXCEPTIONS}|error|exception|errno|fatal|fail\w*|command|exit\w*|code|status|not"
+    r"|found|with|an?|syntax|unexpected|near|token|done|\W*|\d|[エラー失敗しまたにが]"
+)
+# What a person leaves out when typing an error: an exception's package, and a status's class.
+_LEFT_OUT = re.compile(
+    r"(?<![\w.])(?:\w+\.)+(?=\w+(?:error|exception)\b)|(?<=\d{3}) (?:client|server) error:"
+)
+_ECHOED = re.compile(r"[a-z]+")
+
+
+class ErrorIndex:
+    """Matches signatures, their variants, and errors typed as part of a line. Never likeness."""
+
+    def __init__(self, errors: Iterable[str]) -> None:
+        self._positions: dict[str, list[int]] = defaultdict(list)
+        for position, error in enumerate(errors):
+            self._positions[signature(error)].append(position)
+        self._positions.pop("", None)
+
+    def matches(self, output: str) -> list[int]:
+        """The positions of the errors that `output` shows: best first, then latest first."""
+        own, lines = signature(error_line(output)), ranked_lines(output)[:_LINES_TRIED]
+        # A summary such as "make: *** Error 2" ends many different failures, unless it
+        # names the package that failed.
+        summaries = {signature(line.text) for line in lines if line.strength is Strength.SUMMARY}
+        summaries = {known for known in summaries if not known.startswith("failed building wheel")}
+        others = (known for known in self._also_shown(own, lines) if known not in summaries)
+        found = dict.fromkeys([own, *others])
+        return [place for known in found for place in reversed(self._positions.get(known, ()))]
+
+    def _also_shown(self, own: str, lines: list[Line]) -> Iterator[str]:
+        typed = _phrase(own)
+        yield from (known for known, phrase in self._phrases if _paths_agree(phrase, typed))
+        yield from (known for known, _ in self._phrases if are_variants(known, own))
+        # Beside a real error, a lone word such as "killed" is the script's own echo.
+        lines = lines[:1] + [one for one in lines[1:] if not _is_echo(one)]
+        shown = [signature(line.text) for line in lines]
+        yield from filter(_is_specific, shown)
+        said = "\n".join(map(_phrase, [*shown, *(line.text.lower() for line in lines)]))
+        yield from (known for known, phrase in self._phrases if phrase in said)
+        if len(lines) == 1 and _is_specific(own):  # the question, too, may be typed from memory
+            yield from (known for known, phrase in self._phrases if typed in phrase)
+
+    @cached_property
+    def _phrases(self) -> list[tuple[str, str]]:
+        specific = sorted(filter(_is_specific, self._positions), key=len, reverse=True)
+        return [(known, _phrase(known)) for known in specific]
+
+
+def _paths_agree(one: str, other: str) -> bool:
+    """One file may be given as `./run.sh` and as `/app/run.sh`, but not as `/srv/run.sh` too."""
+    ours, theirs = one.split(), other.split()
+    return len(ours) == len(theirs) and all(
+        a == b or a.endswith(f"/{b.removeprefix('./')}") or b.endswith(f"/{a.removeprefix('./')}")
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def _is_echo(line: Line) -> bool:
+    return line.strength is Strength.TEXT and _ECHOED.fullmatch(line.text) is not None
+
+
+def _phrase(text: str) -> str:
+    words = _WORD.findall(_LEFT_OUT.sub("", text))
+    return f" {' '.join(word.rstrip('.!') for word in words)} "
+
+
+def _is_specific(text: str) -> bool:
+    return any(not _VAGUE.fullmatch(word) for word in _WORD.findall(_LEFT_OUT.sub("", text)))

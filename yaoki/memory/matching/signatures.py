@@ -1,0 +1,128 @@
+"""An error's identity: its volatile parts masked and its subject kept."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from yaoki.memory.matching.error_lines import ranked_lines
+from yaoki.util.text import one_line
+
+_ERROR_CHARS = 300
+
+_SHELL = re.compile(r"^(?:\S*/)?-?(?:ba|z|da)?sh: (?:(?:eval|-c): )?(?:(?:line )?\d+: )?")
+_NO_COMMAND = re.compile(
+    r"command not found: (\S+)"
+    r"|(?<!\S)(:?[^\s:]+): (?:command not found(?!:)|コマンドが見つかりません)"
+    r"|(?:sh|\d): (\S+): not found$"
+)
+_NO_MODULE = re.compile(r"(?:no module named|^modulenotfounderror:(?= \S+$)) ['\"]?([\w.]*\w)")
+_NO_WHEEL = re.compile(r"failed building wheel for (\S+)|^building wheel for (\S+) .*error")
+_TEMPORARY = re.compile(
+    r"(?<![\w.-])(?:(?:/private)?(?:/var)?/(?:tmp|folders)|/dev/shm|/run/user"
+    r"|[a-z]:/users/[^/]{1,40}/appdata/local/temp)/[^\s'\"`:,;)\]\u3000-\u9fff]+"
+)
+_STABLE_NAME = re.compile(r"(?!\.?te?mp)[a-z_.-]+")
+_PLAIN_FILE = re.compile(r"[a-z]+(?:\.[a-z]+)+")
+_INSTALLED = re.compile(r"(?<![^\s'\"(])/[^\s'\"]*?/(?:site-packages|dist-packages|node_modules)/")
+_HOME = re.compile(r"(?<![\w.-])/(?:home|users)/[\w.-]+/")
+_RANDOM_NAME = re.compile(r"\btmp[a-z0-9_]{8}\b|\btmp\.[a-z0-9]{10}\b")
+_TIME = re.compile(
+    r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun),? )?(?:\d\d?[ /])?"
+    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[ /]\d{1,4}\b"
+    r"|(?<!\d)\d{4}[-/]\d\d?[-/]\d\d?t?|(?<!\d)\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:z| ?[+-]\d\d:?\d\d)?"
+    r"|(?<![a-z0-9])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+)
+_LABELLED_ID = re.compile(
+    r"((?<![a-z])(?:request|trace|session|run|job)[ _-]?id[\"':= ]{1,4})[\w-]+"
+)
+_WORD_WITH_DIGIT = re.compile(r"(?<![a-z0-9])[a-z]*+\d[a-z0-9]*+(?:[.,]\d[a-z0-9]*+)*+")
+_NAME_WITH_DIGITS = re.compile(r"(?![0-9a-f]{6,}$)(?:[a-z]+\d{1,2}[a-z]{0,8}|[a-z]{1,3}\d{3,4})")
+_CODE_FOLLOWS = re.compile(
+    r"(?:https?(?:/[\d.]+)?|status|code|errno|error|exit(?:ed)?(?: with)?|signal|returned"
+    r"|responded(?: with)?|response|got|ora|sqlstate|c\+\+"
+    r"|ステータス|コード|エラー)[\"':=\s(\[_-]{0,4}$"
+)
+_PORT_FOLLOWS = re.compile(r"(?:port[ =]|localhost:|\d\.\d{1,3}:|::|ポート ?)$")
+_HTTP_REASON = re.compile(
+    r"\)?:? \(?(?:client|server|bad|unauth|forbid|not |too |internal|service|gateway"
+    r"|conflict|error)"
+)
+_FIRST_EPHEMERAL_PORT = 32768
+_MASKS = re.compile(r"#(?:[ :#/.,+_-]*#)+")
+_DURATION_UNIT = re.compile(
+    r"# (?:[mn]?s|secs?|(?:milli)?seconds?|min(?:ute)?s?|hours?|[kmgt]i?b|bytes|tokens)\b"
+)
+_SUGGESTION = re.compile(r"\.? (?:did you mean\b|note: |hint: ).*")
+_QUOTES = re.compile("['\"`‘’“”]")
+
+
+def error_line(output: str) -> str:
+    """The one line that a record keeps of a failing output."""
+    lines = ranked_lines(output)
+    return one_line(lines[0].text if lines else output, _ERROR_CHARS)
+
+
+@lru_cache(maxsize=4096)
+def signature(error: str) -> str:
+    """Equal for two sightings of one error. A missing numpy and a missing torch are two."""
+    text = _folded(error)
+    if "module" in text and (module := _NO_MODULE.search(text)):
+        return f"no module named {module[1]}"
+    if ("not found" in text or "コマンド" in text) and (command := _NO_COMMAND.search(text)):
+        name = command[1] or command[2] or command[3]
+        return f"{_mask(name) if '/' in name else name}: command not found"
+    if "build" in text and (wheel := _NO_WHEEL.search(text)):
+        return f"failed building wheel for {wheel[1] or wheel[2]}"
+    if text.startswith("assertionerror"):
+        text = text.partition("\\n")[0]  # what follows is captured output
+    return _mask(_SUGGESTION.sub("", _SHELL.sub("", text)))
+
+
+def wording(error: str) -> str:
+    """Finer than a signature: it also keeps which shell or interpreter reported the error."""
+    return _mask(_folded(error))
+
+
+def _folded(error: str) -> str:
+    if "\n" in error.strip():
+        error = error_line(error)
+    if not error.isascii() or not error.isprintable():
+        error = unicodedata.normalize("NFKC", one_line(error, 2 * _ERROR_CHARS))
+    return " ".join(error[: _ERROR_CHARS - 1].lower().split())
+
+
+def _mask(text: str) -> str:
+    text = text.replace("\\\\", "/").replace("\\", "/")
+    if "/" in text:
+        text = _HOME.sub("~/", _INSTALLED.sub("", _TEMPORARY.sub(_mask_temporary, text)))
+    if "tmp" in text:
+        text = _RANDOM_NAME.sub("#", text)
+    if "id" in text:
+        text = _LABELLED_ID.sub(r"\1#", text)
+    if _WORD_WITH_DIGIT.search(text):
+        text = _WORD_WITH_DIGIT.sub(_mask_number, _TIME.sub("#", text))
+        text = _MASKS.sub("#", _DURATION_UNIT.sub("#", text))
+    return _QUOTES.sub("", text.rstrip(" .!:。")).rstrip(" .")
+
+
+def _mask_temporary(found: re.Match[str]) -> str:
+    """A file's own name is kept, unless it is made up too."""
+    folder, _, name = found[0].rstrip("/.").rpartition("/")
+    is_made_up = folder.endswith(("/tmp", "/temp", "/t")) and not _PLAIN_FILE.fullmatch(name)
+    return f"<tmp>/{name}" if _STABLE_NAME.fullmatch(name) and not is_made_up else "<tmp>"
+
+
+def _mask_number(found: re.Match[str]) -> str:
+    """Status codes, service ports and names such as sqlite3 or TS2304 are part of the subject."""
+    word, text = found[0], found.string
+    if not word.isdigit():
+        return word if _NAME_WITH_DIGITS.fullmatch(word) else "#"
+    if len(word) > 5:
+        return "#"
+    before = text[max(0, found.start() - 20) : found.start()]
+    is_bracketed = before.endswith(" (") and text.startswith(")", found.end())
+    is_status = len(word) == 3 and word[0] in "45"
+    is_status = is_status and bool(is_bracketed or _HTTP_REASON.match(text, found.end()))
+    if (is_status and not before.endswith((":", "line "))) or _CODE_FOLLOWS.search(before):
+        return word
+    return word if _PORT_FOLLOWS.search(before) and int(word) < _FIRST_EPHEMERAL_PORT else "#"

@@ -1,0 +1,1 @@
+"""Chooses the lessons that an agent is given."""

@@ -1,0 +1,1 @@
+"""Reports on the ledger: recurrence, tiers and single records."""

@@ -1,0 +1,113 @@
+"""How each job stands: its live run, its last result, and the runs that never came."""
+
+import heapq
+import itertools
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from yaoki.config.project import Project
+from yaoki.config.settings import ADHOC
+from yaoki.ops.deployed import in_force_since
+from yaoki.ops.deployments import Deployment
+from yaoki.ops.schedules import Schedule
+from yaoki.runs.run_report import next_command
+from yaoki.runs.store.record import Outcome, RunFolder, RunRecord, past_runs
+
+_START_WITHIN = timedelta(minutes=2)  # a worker looks every 10 s, and a busy machine is slow
+_MISSES_COUNTED = 1000
+_RECENT = timedelta(days=3)  # a Friday night's run is still shown on Monday morning
+
+
+@dataclass(frozen=True)
+class Standing:
+    job: str
+    live: list[tuple[RunFolder, RunRecord]]
+    last: tuple[RunFolder, RunRecord] | None
+    """The latest run that has ended, and was not skipped."""
+    skipped: list[RunRecord]
+    """Those skipped since the last run was due, oldest first."""
+    missed: list[datetime]
+    """When it has been due since, with no run at all."""
+    next_due: datetime | None
+
+    @property
+    def state(self) -> str:
+        if self.live:
+            return "running"
+        if self.missed:
+            return "missed"
+        too_late = [run for run in self.skipped if not self.last or _is_after(run, self.last[1])]
+        if too_late:
+            return Outcome.SKIPPED
+        return str(self.last[1].outcome) if self.last else "never run"
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.state in ("missed", Outcome.FAILED, Outcome.BLOCKED, Outcome.CANCELLED)
+
+    def next_command(self, project: Project | None = None) -> str:
+        """What to type next. With `project`, it works from any folder."""
+        where = f" --project {shlex.quote(str(project.root))}" if project else ""
+        if self.live:
+            return f"yaoki show {self.live[0][1].run_id} --follow{where}"
+        if self.last and self.state == self.last[1].outcome:
+            return next_command(self.last[1], project)
+        return f"yaoki run {shlex.quote(self.job)}{where}"
+
+
+def standings(project: Project, deployments: Sequence[Deployment], now: datetime) -> list[Standing]:
+    """One for each job in yaoki.toml, one for ad hoc runs, and one for any other recent run."""
+    runs = past_runs(project)
+    others = [
+        record.job
+        for _, record in runs
+        if record.job == ADHOC or record.outcome is None or now - record.started < _RECENT
+    ]
+    return [
+        _standing(
+            job,
+            [run for run in runs if run[1].job == job],
+            list(_schedules_of(project, deployments, job)),
+            now,
+        )
+        for job in dict.fromkeys([*project.settings.jobs, *others])
+    ]
+
+
+def _standing(
+    job: str,
+    runs: list[tuple[RunFolder, RunRecord]],
+    schedules: list[tuple[Schedule, datetime]],
+    now: datetime,
+) -> Standing:
+    last = next((run for run in runs if run[1].outcome not in (None, Outcome.SKIPPED)), None)
+    skipped = [record for _, record in runs if record.outcome is Outcome.SKIPPED]
+    if last:  # runs that fall due together start in any order
+        skipped = [run for run in skipped if run.started > last[1].started - _START_WITHIN]
+    latest_start = [record.started for _, record in runs[:1]]
+    due = heapq.merge(*(each.times_after(max([since, *latest_start])) for each, since in schedules))
+    overdue = itertools.takewhile(lambda moment: moment < now - _START_WITHIN, due)
+    return Standing(
+        job=job,
+        live=[run for run in runs if run[1].outcome is None],
+        last=last,
+        skipped=sorted(skipped, key=lambda run: run.scheduled or run.started),
+        missed=list(itertools.islice(overdue, _MISSES_COUNTED)),
+        next_due=next(heapq.merge(*(each.times_after(now) for each, _ in schedules)), None),
+    )
+
+
+def _is_after(skipped: RunRecord, last: RunRecord) -> bool:
+    """Whether it was due after the last run had ended, so that nothing did its work."""
+    return bool(skipped.scheduled and last.ended and skipped.scheduled > last.ended)
+
+
+def _schedules_of(
+    project: Project, deployments: Sequence[Deployment], job: str
+) -> Iterator[tuple[Schedule, datetime]]:
+    for deployment in deployments:
+        for schedule in deployment.active_schedules:
+            if deployment.flow == "agent-run" and deployment.job(schedule) == job:
+                yield schedule, in_force_since(project, deployment)

@@ -1,0 +1,103 @@
+"""A program started under the keeper."""
+
+import os
+import select
+import socket
+import subprocess
+import sys
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from yaoki.process import keeper
+from yaoki.util.sizes import MIB
+
+Sink = Callable[[bytes], object]
+
+_READS_AFTER_EXIT = 32
+
+
+def python_module(module: str) -> list[str]:
+    # -P keeps the workspace off sys.path, where a user's json.py would shadow the real one.
+    return [sys.executable, "-P", "-m", module]
+
+
+class KeptProcess:
+    """One thread reads it; any thread may stop it."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stdin: Path | None = None,
+        owner: str = "",
+    ) -> None:
+        self.exit_code: int | None = None
+        """Negative for a signal. Set by `read`, once it has passed on the last of the output."""
+        self._marker = f"{owner}/{uuid.uuid4().hex}"
+        self._lifeline, far_end = socket.socketpair()
+        with far_end, (stdin or Path(os.devnull)).open("rb") as source:
+            self._keeper = subprocess.Popen(
+                [*python_module(keeper.__name__), str(far_end.fileno()), *argv],
+                cwd=cwd,
+                env={**env, keeper.MARKER: self._marker},
+                stdin=source,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[far_end.fileno()],
+                start_new_session=True,
+            )
+        assert self._keeper.stdout
+        assert self._keeper.stderr
+        self._pipes = (self._keeper.stdout, self._keeper.stderr)
+        self._open = [pipe.fileno() for pipe in self._pipes]
+
+    @property
+    def keeper_pid(self) -> int:
+        return self._keeper.pid
+
+    def read(self, timeout: float, stdout: Sink, stderr: Sink) -> None:
+        """Wait up to `timeout` for output or for the program's end, and pass on what came."""
+        lifeline = [self._lifeline.fileno()] if self.exit_code is None else []
+        ready = select.select([*self._open, *lifeline], [], [], timeout)[0]
+        self._pass_on(ready, stdout, stderr)
+        if self._lifeline.fileno() in ready:
+            for _ in range(_READS_AFTER_EXIT):  # bounded: a leftover child may print for ever
+                self._pass_on(select.select(self._open, [], [], 0)[0], stdout, stderr)
+            self.exit_code = int(self._lifeline.recv(16) or -1)
+
+    def stop(self) -> None:
+        """End the program and all that it started, and return when they are gone."""
+        if self._keeper.returncode is not None:
+            return
+        try:
+            self._lifeline.shutdown(socket.SHUT_WR)
+            self._keeper.wait(timeout=keeper.GRACE_S + 10)
+        except (OSError, subprocess.TimeoutExpired):
+            self._keeper.kill()
+        if self._keeper.wait() != 0:
+            keeper.end_processes(lambda: keeper.marked_processes(self._marker))
+
+    def close(self) -> None:
+        self.stop()
+        self._lifeline.close()
+        for pipe in self._pipes:
+            pipe.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _pass_on(self, ready: list[int], stdout: Sink, stderr: Sink) -> None:
+        for pipe, sink in zip(self._pipes, (stdout, stderr), strict=True):
+            if pipe.fileno() not in ready:
+                continue
+            if chunk := os.read(pipe.fileno(), MIB):
+                sink(chunk)
+            else:
+                self._open.remove(pipe.fileno())

@@ -1,0 +1,152 @@
+"""The record of one run, and the folder that holds it."""
+
+import logging
+import os
+import secrets
+import shutil
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, Field, JsonValue, ValidationError
+
+from yaoki.config.project import Project
+from yaoki.heartbeat import HEARTBEAT_FILE
+from yaoki.util.files import write_atomically
+from yaoki.util.locks import is_locked
+
+logger = logging.getLogger(__name__)
+
+RUN_RECORD_VERSION = 1
+
+
+class Outcome(StrEnum):
+    COMPLETED = "completed"
+    RECOVERED = "recovered"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+
+    @property
+    def is_success(self) -> bool:
+        return self in (Outcome.COMPLETED, Outcome.RECOVERED, Outcome.SKIPPED)
+
+
+class Attempt(BaseModel):
+    """One intervention. It worked if new progress followed."""
+
+    mode: str
+    tier: int
+    evidence: str
+    worked: bool = False
+    at_s: float = 0
+    """When the verdict fell, on the trace's clock."""
+    progress_at_s: float | None = None
+
+
+class RunRecord(BaseModel):
+    v: int = RUN_RECORD_VERSION
+    run_id: str
+    job: str
+    task: str
+    agent: str
+    tags: list[str] = []
+    started: datetime
+    ended: datetime | None = None
+    outcome: Outcome | None = None
+    """None while the run lives, or if its process was killed and nothing has noticed yet."""
+    reason: str = ""
+    killed: bool = False
+    """Whether its process died before it could end the run."""
+    verified: bool | None = None
+    check_output: str = ""
+    result: str = ""
+    """The agent's last word."""
+    interventions: list[Attempt] = []
+    withheld: list[Attempt] = []
+    """What a watch-only run would have done."""
+    injected: list[dict[str, JsonValue]] = []
+    recorded: list[dict[str, JsonValue]] = []
+    observed: bool = False
+    tokens: int = 0
+    awake_s: float = 0
+    limits: dict[str, str] = {}
+    """Each limit in force, and where it came from."""
+    notes: list[str] = []
+    """What was missing or odd: a server that was down, an alert that did not go out."""
+    request: dict[str, JsonValue] = {}
+    """The options it was started with, from which it can be resumed."""
+    resumed_from: str | None = None
+    flow_run_id: str | None = None
+    reported: bool = False
+    """Whether Prefect is known to show the outcome."""
+    scheduled: datetime | None = None
+    pid: int = Field(default_factory=os.getpid)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.run_id = path.name
+        self.record_file = path / "run.json"
+        self.trace_file = path / "trace.jsonl"
+        self.log_file = path / "run.log"
+        self.timings_file = path / "timings.json"
+        self.heartbeat_file = path / HEARTBEAT_FILE
+        """Derived from the events, for every kind of agent."""
+        self.state_dir = path / "state"
+        """The agent's `$STATE_DIR`."""
+        self.cancel_file = path / "cancel"
+        """Creating this file cancels the run. It may hold the reason."""
+        self.life_lock = path / "alive.lock"
+        """Locked for as long as the run's process lives."""
+
+    @classmethod
+    def of(cls, project: Project, run_id: str) -> Self:
+        return cls(project.state / "runs" / run_id)
+
+    @classmethod
+    def create(cls, project: Project) -> Self:
+        run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+        folder = cls.of(project, run_id)
+        folder.state_dir.mkdir(parents=True)
+        return folder
+
+    def save(self, record: RunRecord) -> None:
+        try:
+            write_atomically(self.record_file, record.model_dump_json(indent=2))
+        except OSError as error:
+            logger.warning("The run's record could not be saved: %s.", error.strerror)
+
+    def load(self) -> RunRecord | None:
+        try:
+            return RunRecord.model_validate_json(self.record_file.read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def clear_state(self) -> None:
+        """Delete the agent's own files, which nothing has redacted. The heartbeat stays."""
+        for path in self.state_dir.glob("*"):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path, ignore_errors=True)
+            elif path.name != HEARTBEAT_FILE:
+                path.unlink(missing_ok=True)
+
+    def request_cancel(self, reason: str) -> None:
+        write_atomically(self.cancel_file, reason)
+
+    def wait_for_end(self, timeout_s: float) -> bool:
+        return not is_locked(self.life_lock, wait_s=timeout_s)
+
+    def is_live(self) -> bool:
+        """Whether a process still runs it. Unlike a process id, a lock is never reused."""
+        return is_locked(self.life_lock)
+
+
+def past_runs(project: Project) -> list[tuple[RunFolder, RunRecord]]:
+    """Every run that the state folder still holds, newest first."""
+    folders = map(RunFolder, (project.state / "runs").glob("*"))
+    runs = [(folder, record) for folder in folders if (record := folder.load())]
+    return sorted(runs, key=lambda run: run[1].started, reverse=True)

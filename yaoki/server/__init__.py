@@ -1,0 +1,1 @@
+"""Prefect's server and workers: finding, starting and deploying to them."""

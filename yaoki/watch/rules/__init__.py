@@ -1,0 +1,1 @@
+"""The rules that detect a stop, one kind of stop to a file."""

@@ -1,0 +1,160 @@
+"""Trouble that is not the agent's: its model's errors, and tool errors that the job names."""
+
+import re
+from collections.abc import Sequence
+
+from yaoki.traces.events import ApiError, StopMode
+from yaoki.util.sizes import TOOL_OUTPUT_CHARS
+from yaoki.util.text import clip, duration, one_line
+from yaoki.watch.verdicts import Blocked, Stop, Wait
+
+COMPACT_WITHIN_S = 90
+COMMAND_COMPACTS_WITHIN_S = 5
+NAMED_OUTAGES = 3
+_PASSING = ("rate_limit", "quota", "overloaded")
+_REMEDIES = {
+    "auth": "The model refused the agent's key or login. Renew it, then run the job again.",
+    "billing": "The model's account is out of credit. Top it up, then run the job again.",
+    "no_model": "The provider does not know the model. Mend the job's `model`, then run it again.",
+}
+_SHARED_WITH_SUB_AGENTS = (*_PASSING, "auth", "billing")
+
+
+class ModelErrors:
+    """The agent's own error reports since its model last answered."""
+
+    def __init__(self) -> None:
+        self.latest: ApiError | None = None
+        self.blocked: Blocked | None = None
+        """Only a new call lifts it: an agent may pass the refusal itself off as a reply."""
+        self._since: float | None = None
+        self._went_on = False
+        self._stepped = False
+
+    def observe(self, error: ApiError) -> None:
+        if error.lane and error.kind not in _SHARED_WITH_SUB_AGENTS:
+            return  # the parent gets this as the result of its call
+        if self.latest is None or self._since is None:
+            self._since = error.t
+        self.latest, self._went_on, self._stepped = error, False, False
+        if remedy := _REMEDIES.get(error.kind):
+            self.blocked = Blocked(f"{remedy} It said: {one_line(error.message)}")
+
+    def note_answer(self) -> None:
+        self.latest = None
+
+    def note_step(self, t: float | None) -> None:
+        """One step within an announced wait may be no more than the agent turning to wait."""
+        if self._stepped or t is None or t >= self.announced_until:
+            self.note_answer()
+        self._stepped = True
+
+    def note_progress(self) -> None:
+        self._went_on = True
+
+    def clear(self) -> None:
+        self.latest = self.blocked = None
+
+    @property
+    def is_retrying(self) -> bool:
+        return self.latest is not None and self.latest.kind in _PASSING
+
+    @property
+    def announced_until(self) -> float:
+        """When the wait that the latest error names is over."""
+        error = self.latest
+        if error is None or error.t is None or not error.retry_in_s:
+            return float("-inf")
+        return error.t + error.retry_in_s
+
+    def cause_of_death(self) -> Stop | Wait | None:
+        if self.latest is None:
+            return None
+        if self.is_retrying:
+            return Wait(f"The agent gave up on {self._quoted}", self.latest.retry_in_s)
+        if self.latest.kind == "context":
+            return Stop(StopMode.CONTEXT_BLOAT, f"The agent gave up on {self._quoted}")
+        return None
+
+    def unanswered(self, ended_at: float | None, exit_s: float) -> Stop | Wait | None:
+        """Why a clean exit is no success. A command need not report the retry that worked."""
+        if (error := self.latest) is None:
+            return None
+        took_s = 0 if ended_at is None or error.t is None else ended_at - error.t
+        if self._went_on and took_s >= (error.retry_in_s or exit_s):
+            return None
+        ended = Stop(StopMode.UNFINISHED, f"The agent ended right after {self._quoted}")
+        return self.cause_of_death() or ended
+
+    def overflow(self, now: float, model_s: float, command_seen_at: float | None) -> Stop | None:
+        """The built-in agents compact in silence. A command has to show that it is at it."""
+        if self.latest is None or self.latest.kind != "context" or self._since is None:
+            return None
+        limit = min(model_s, COMPACT_WITHIN_S)
+        if command_seen_at is not None:
+            limit = min(limit, max(command_seen_at - self._since, 0) + COMMAND_COMPACTS_WITHIN_S)
+        if now - self._since <= limit:
+            return None
+        evidence = f"The agent did not compact within {duration(limit)} of {self._quoted}"
+        return Stop(StopMode.CONTEXT_BLOAT, evidence)
+
+    def outlasted(self, now: float, model_s: float, hard_s: float) -> Wait | None:
+        """The agent's own retries have gone quiet, or have gone on for too long."""
+        if self.latest is None or self.latest.t is None or self._since is None:
+            return None
+        due = min(self.latest.t + model_s, self._since + hard_s) + (self.latest.retry_in_s or 0)
+        if now <= due:
+            return None
+        return Wait(f"The agent has retried for {duration(now - self._since)} on {self._quoted}")
+
+    @property
+    def _quoted(self) -> str:
+        assert self.latest is not None
+        return f"a model error ({self.latest.kind}): {one_line(self.latest.message)}"
+
+
+class NamedErrors:
+    """Outputs that match the job's `wait_on` or `blocked_on`."""
+
+    def __init__(self, wait_on: Sequence[str], blocked_on: Sequence[str]) -> None:
+        self.blocked: Blocked | None = None
+        self._wait_on = [re.compile(pattern, re.MULTILINE) for pattern in wait_on]
+        self._blocked_on = [re.compile(pattern, re.MULTILINE) for pattern in blocked_on]
+        self._outages = 0
+        self._last_outage: Wait | None = None
+        self._outputs_since = 0
+
+    def claims(self, output: str) -> bool:
+        """Take note of an output. If the job names it, no other rule should count it."""
+        if line := _matching_line(self._blocked_on, output):
+            self.blocked = Blocked(f"An output matches the job's blocked_on: {line}")
+        elif line := _matching_line(self._wait_on, output):
+            self._last_outage = Wait(f"An output matches the job's wait_on: {line}")
+            self._outages += 1
+            self._outputs_since = 0
+        else:
+            self._outputs_since += 1
+        return bool(line)
+
+    @property
+    def repeated(self) -> Wait | None:
+        return self._last_outage if self._outages >= NAMED_OUTAGES else None
+
+    def cause_of_death(self) -> Wait | None:
+        # A dying program prints a little more after the error itself.
+        return self._last_outage if self._outputs_since < NAMED_OUTAGES else None
+
+    def note_progress(self) -> None:
+        self._outages = 0
+
+    def clear(self) -> None:
+        self.blocked = self._last_outage = None
+        self._outages = 0
+
+
+def _matching_line(patterns: list[re.Pattern[str]], output: str) -> str | None:
+    for pattern in patterns:
+        if match := pattern.search(clip(output, TOOL_OUTPUT_CHARS)):
+            start = max(match.string.rfind("\n", 0, match.start()) + 1, match.start() - 80)
+            return one_line(match.string[start:].partition("\n")[0]) or pattern.pattern
+    return None
