@@ -14,6 +14,8 @@ class Limits(BaseModel):
     """Until the first sign of life."""
     model_s: Seconds = 280
     """For one model call."""
+    compact_s: Seconds = 900
+    """For the agent to compact its context, once it has said that it is doing so."""
     tool_s: Seconds = 1800
     """For one tool call that shows no sign of life."""
     tools: dict[str, Seconds] = {}
@@ -30,6 +32,8 @@ class Limits(BaseModel):
     """Left to the network after the machine wakes."""
     outage_s: Seconds = 21600
     """For all of a run's waiting on rate limits, quotas and outages."""
+    refusal_s: Seconds = 240
+    """For the same model error to come back, with no progress between, before an alert."""
     nudge_s: Seconds = 15
     """For a command to take its nudge."""
     check_s: Seconds = 1800

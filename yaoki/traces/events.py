@@ -17,8 +17,17 @@ class StopMode(StrEnum):
 
 
 ApiErrorKind = Literal[
-    "rate_limit", "quota", "overloaded", "auth", "billing", "no_model", "context", "other"
+    "rate_limit",
+    "quota",
+    "overloaded",
+    "auth",
+    "billing",
+    "no_model",
+    "refused",
+    "context",
+    "other",
 ]
+"""Waiting helps the first three. The next four need a person or the fallback."""
 
 
 class _Event(BaseModel):
@@ -79,7 +88,8 @@ class Alive(_Event):
     sign: str | None = None
     """`stream` (a reply is arriving), `cpu` (processes are busy), `log` (the agent's own log grew),
     `heartbeat` (an unchanged beat), `started` (the program is up and has its prompt), `nudged` (it
-    has read its nudge), `paused` (it only waits for background calls) or `woken` (no longer)."""
+    has read its nudge), `paused` (it only waits for background calls), `woken` (no longer) or
+    `compacting` (it has begun to compact its context)."""
 
 
 class Beat(_Event):
@@ -111,6 +121,10 @@ class ApiError(_Event):
     kind: ApiErrorKind | str = "other"
     message: str = ""
     retry_in_s: float | None = None
+    status: int | None = None
+    """The HTTP status, where the agent gives it."""
+    will_retry: bool | None = None
+    """Only a notice: the agent tries again by itself."""
 
 
 class End(_Event):
