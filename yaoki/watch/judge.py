@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from yaoki.config.limits import Limits
-from yaoki.traces.events import Beat, Event, Intervention, StopMode
+from yaoki.traces.events import ApiError, Beat, Event, Intervention, StopMode
 from yaoki.util.text import one_line
 from yaoki.watch.ending import failed_check
 from yaoki.watch.rules.outages import NamedErrors
@@ -76,6 +76,11 @@ class Judge:
     def progress(self) -> int:
         """New results that were successes. Only these show that an intervention worked."""
         return self._run.progress
+
+    @property
+    def model_error(self) -> ApiError | None:
+        """The latest model error that no reply has followed."""
+        return self._run.model_errors.latest
 
     @property
     def tool_is_open(self) -> bool:
