@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from yaoki.observers.actions import Action, Kind
+from yaoki.calls.actions import Action, Kind
+from yaoki.calls.shell import base_name
 from yaoki.observers.calls import Attempt
 from yaoki.observers.causes import cause_of
 from yaoki.observers.intent import missing_name
-from yaoki.observers.shell import base_name
 
 _NAME = re.compile(r"\w(?:[\w.+-]*\w)?")
 _QUOTED = re.compile(r"(?<!\w)['\"`‘]([^\s'\"`’]{2,80})['\"`’]")

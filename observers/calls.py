@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from yaoki.calls.actions import Action, Kind
 from yaoki.memory.matching.error_lines import Line, Strength, ranked_lines
 from yaoki.memory.matching.signatures import error_line, signature
-from yaoki.observers.actions import Action, Kind
 
 _QUIET = (Kind.LOOK, Kind.IDLE, Kind.SETUP, Kind.EDIT)
 _STILL_RUNNING = re.compile(

@@ -3,8 +3,9 @@
 from collections import deque
 from dataclasses import dataclass, replace
 
+from yaoki.calls.actions import Kind
+from yaoki.calls.shell import base_name
 from yaoki.memory.matching.signatures import signature
-from yaoki.observers.actions import Kind
 from yaoki.observers.calls import Attempt, Call
 from yaoki.observers.causes import MISSING_FILE, cause_of
 from yaoki.observers.evidence import Proof, prove
@@ -13,7 +14,6 @@ from yaoki.observers.intent import culprit, missing_name, retry_in
 from yaoki.observers.ordinary import is_ordinary
 from yaoki.observers.remedies import word_fix
 from yaoki.observers.rewrites import WrittenFiles
-from yaoki.observers.shell import base_name
 from yaoki.observers.tags import tags_for
 from yaoki.util.text import clip
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from yaoki.observers.actions import Action, Kind
+from yaoki.calls.actions import Action, Kind
+from yaoki.calls.shell import base_name
 from yaoki.observers.bearing import Step, real_changes, supplying, touching
 from yaoki.observers.calls import Attempt, Call
 from yaoki.observers.causes import DEPENDENCY, MISSING_COMMAND, MISSING_FILE, cause_of
 from yaoki.observers.intent import INCIDENTAL, culprit, missing_name, retry_in, suspects
 from yaoki.observers.ordinary import is_slip
-from yaoki.observers.shell import base_name
 
 _MOST_STEPS = 3
 _MOST_UNNAMED_STEPS = 2

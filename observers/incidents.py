@@ -3,8 +3,8 @@
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
+from yaoki.calls.actions import Action, Kind
 from yaoki.memory.matching.signatures import error_line, signature
-from yaoki.observers.actions import Action, Kind
 from yaoki.observers.calls import Call
 from yaoki.observers.episodes import MOST_ERRORS
 from yaoki.observers.findings import Finding

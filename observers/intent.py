@@ -3,11 +3,11 @@
 import re
 from difflib import SequenceMatcher
 
+from yaoki.calls.actions import Action, Kind
+from yaoki.calls.shell import base_name, word_set
 from yaoki.memory.matching.signatures import signature
-from yaoki.observers.actions import Action, Kind
 from yaoki.observers.calls import Call
 from yaoki.observers.causes import MISSING_COMMAND, cause_of
-from yaoki.observers.shell import base_name, word_set
 
 _STAND_INS = (
     {"xxd", "hexdump", "od"},

@@ -2,8 +2,8 @@
 
 import re
 
+from yaoki.calls.actions import Action, Kind
 from yaoki.memory.matching.error_lines import Strength
-from yaoki.observers.actions import Action, Kind
 from yaoki.observers.calls import Call
 from yaoki.observers.causes import DEPENDENCY, INPUT, MISSING_COMMAND, MISSING_FILE, cause_of
 from yaoki.observers.intent import missing_name

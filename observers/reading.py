@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from yaoki.calls.actions import Action, actions_of
 from yaoki.config.limits import Limits
 from yaoki.memory.ledger.record import digest
 from yaoki.memory.matching.signatures import signature
-from yaoki.observers.actions import Action, actions_of
 from yaoki.observers.calls import Call
 from yaoki.observers.echoes import Echoes
 from yaoki.observers.episodes import MOST_ERRORS, Episodes

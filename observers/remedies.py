@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from yaoki.observers.actions import Action, Kind
+from yaoki.calls.actions import Action, Kind
 from yaoki.observers.evidence import Proof
 from yaoki.util.text import one_line
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from yaoki.observers.actions import Action, Kind, is_test_file
-from yaoki.observers.shell import base_name
+from yaoki.calls.actions import Action, Kind, is_test_file
+from yaoki.calls.shell import base_name
 
 _MOST_FILES = 500
 

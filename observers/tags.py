@@ -2,7 +2,7 @@
 
 import re
 
-from yaoki.observers.actions import Action
+from yaoki.calls.actions import Action
 from yaoki.observers.causes import cause_of
 
 _LANGUAGES = {

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
+from yaoki.calls.shell import word_set
 from yaoki.observers.findings import Finding
 from yaoki.observers.remedies import FIX_CHARS
-from yaoki.observers.shell import word_set
 from yaoki.redaction.redactor import Redactor
 from yaoki.small_model import SmallModel
 from yaoki.util.text import one_line

@@ -16,11 +16,11 @@ from tests.observers.story import (
     works,
     writes,
 )
+from yaoki.calls.shell import parse
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.matching.signatures import signature
 from yaoki.memory.recall.lessons import lesson_line
 from yaoki.observers import episodes
-from yaoki.observers.shell import parse
 from yaoki.traces.events import ApiError, Check, End, Exit, Lesson, Output
 
 RED = "    assert add(1, 2) == 3\nE   assert None == 3\nFAILED test_add.py::test_add\n1 failed"

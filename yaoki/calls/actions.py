@@ -1,4 +1,4 @@
-"""What a tool call does, in terms that are the same for every agent."""
+"""Classify a tool call: what it reads, edits, installs, tests or runs."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
-from yaoki.observers.shell import Command, base_name, parse, word_set
+from yaoki.calls.shell import Command, base_name, parse, word_set
 from yaoki.traces.events import ToolStart, describe_call
 
 _CALL_CHARS = 20_000

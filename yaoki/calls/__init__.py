@@ -1,0 +1,1 @@
+"""What a tool call does, in terms that are the same for every agent."""
