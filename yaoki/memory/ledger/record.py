@@ -19,6 +19,8 @@ _OPTIONAL = {
     "evidence": dict,
     "mode": str,
     "tier": int,
+    "withheld": str,
+    "withheld_fix": str,
     "count": int,
     "pinned": bool,
     "corrected": str,
@@ -41,6 +43,10 @@ class Record:
     """The `trace`, and the `calls` in it, that show the failure and its fix."""
     mode: str | None = None
     tier: int | None = None
+    withheld: str | None = None
+    """Why the step that ended the error is not taught. `fix` is then empty."""
+    withheld_fix: str | None = None
+    """That step. It is kept out of `fix`, which users' scripts and older releases would teach."""
     count: int = 1
     """How many failures it stands for since a collapse. The others are in the archive."""
     pinned: bool = False
