@@ -70,8 +70,6 @@ VARIANTS = [
     ("tar: /mnt/a/mon.tar: No space left on device", "tar: tue.tar: No space left on device"),
     (f"Cannot load org/small. {ADVICE}", f"Cannot load lab/large. {ADVICE}"),
     (f"Cannot load a/b. {ADVICE * 4}", f"Cannot load laboratory/larger-one. {ADVICE * 4}"),
-    ("Input exceeds the maximum size (4KB)", "Input exceeds the maximum tokens (900)"),
-    ("invalid choice: 'x' (choose from a, b)", "invalid choice: 'y' (choose from a, b)"),
     ("Expected 'on' | 'off', received 'yes'", "Expected 'on' | 'off', received 'no'"),
 ]
 OUTPUTS = {

@@ -10,7 +10,7 @@ from functools import cached_property
 from yaoki.calls.shell import Command, base_name, parse, word_set
 from yaoki.traces.events import ToolStart, describe_call
 
-_CALL_CHARS = 20_000
+_CALL_CHARS = 40_000
 _COMMAND_KEYS = ("command", "cmd", "CommandLine", "keystrokes")
 _SHELL_TOOL = re.compile(r"(?i)bash|shell|terminal|exec|command|^(?:sh|run)$")
 _PATH_KEY = re.compile(r"(?i)(?:file|absolute|target|notebook|dir|directory)?_?(?:path|file|name)")
