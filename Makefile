@@ -3,11 +3,16 @@ BIN := .venv/bin
 READY := .venv/.installed
 # What CI tests against. Without them, `make test` skips the tests that need them.
 PROGRAMS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 tsx@4.23.16
+# For `make live`. LIVE_OPTIONS goes to benchmarks/live.py.
+LIVE_MODEL := HuggingFaceTB/SmolLM2-1.7B-Instruct
+LIVE_LIBRARIES := gguf==0.19.0 huggingface_hub==2.8.0 ml_dtypes==0.7.0 safetensors==0.8.0
+CONDA ?= micromamba
+LLAMA_SERVER ?= .live/llama/bin/llama-server
 
 export PATH := $(CURDIR)/.agents/node_modules/.bin:$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo drill test lint agents
+.PHONY: install demo drill live test lint agents
 
 install: $(READY)
 
@@ -16,6 +21,9 @@ demo: $(READY)
 
 drill: $(READY)
 	@$(BIN)/yaoki drill
+
+live: $(READY) $(LLAMA_SERVER) .live/model.gguf
+	$(BIN)/python -m benchmarks.live $(LLAMA_SERVER) .live/model.gguf $(LIVE_OPTIONS)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -29,6 +37,15 @@ lint: $(READY)
 agents:
 	npm install --prefix .agents --no-save --no-audit --no-fund --ignore-scripts $(PROGRAMS)
 	node .agents/node_modules/@anthropic-ai/claude-code/install.cjs
+
+.live/llama/bin/llama-server:
+	@command -v $(CONDA) > /dev/null || { echo "Install micromamba, or give CONDA=conda or LLAMA_SERVER=/path/to/llama-server."; exit 2; }
+	$(CONDA) create --yes --prefix "$(CURDIR)/.live/llama" --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
+
+.live/model.gguf:
+	$(PYTHON) -m venv .live/venv
+	.live/venv/bin/pip install --quiet $(LIVE_LIBRARIES)
+	HF_HUB_DISABLE_TELEMETRY=1 .live/venv/bin/python benchmarks/live_gguf.py $(LIVE_MODEL) .live/weights $@
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "yaoki needs Python 3.11 or later: make PYTHON=python3.12")'
