@@ -2,13 +2,15 @@
 
 from tests.drill.support import left_behind
 from tests.support import json_lines, yaoki
-from yaoki.drill.faults import FAULTS
-from yaoki.drill.inbox import Inbox
-from yaoki.drill.model import ScriptedModel
-from yaoki.drill.script import Say
+from yaoki.drill.fake_model.script import Say
+from yaoki.drill.fake_model.server import ScriptedModel
+from yaoki.drill.loopback import Inbox
+
+# One of each tier and ending. `yaoki drill` runs them all.
+FAULTS = ["hung-tool", "context-overflow", "runtime-killed", "bad-key", "mid-run-lesson"]
 
 
-def test_antigravity_passes_every_fault_and_nothing_of_the_users_is_touched(
+def test_antigravity_passes_its_drills_and_nothing_of_the_users_is_touched(
     project, scratch, scratch_home, monkeypatch
 ):
     with Inbox() as phone, ScriptedModel(lambda _: Say("")) as users_service:
@@ -17,10 +19,10 @@ def test_antigravity_passes_every_fault_and_nothing_of_the_users_is_touched(
         (project.root / "prefect.toml").write_text(f'api.url = "{users_service.url}"\n')
         monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", users_service.url)
         monkeypatch.setenv("PREFECT_API_URL", users_service.url)
-        drill = yaoki("drill", "--json", cwd=project.root, timeout=900)
+        drill = yaoki("drill", "--json", "--fault", *FAULTS, cwd=project.root, timeout=900)
 
     results = json_lines(drill.stdout)
-    assert {each["fault"]: each["reasons"] for each in results} == {f.name: [] for f in FAULTS}
+    assert {each["fault"]: each["reasons"] for each in results} == {name: [] for name in FAULTS}
     assert all(each["passed"] is True for each in results)
     (taught,) = [each for each in results if each["fault"] == "mid-run-lesson"]
     assert (taught["lessons"], taught["interventions"]) == (1, [])

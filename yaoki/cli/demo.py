@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from yaoki.cli.drill import scratch_prefect
 from yaoki.cli.output import say, warn
-from yaoki.drill import work
-from yaoki.drill.scene import set_scene
-from yaoki.drill.two_nights import Night, forgetful_model, play_night
+from yaoki.drill import sample_job
+from yaoki.drill.demo import Night, forgetful_model, run_night
+from yaoki.drill.scratch_project import scratch_project
 from yaoki.memory.ledger.store import Ledger
 from yaoki.memory.matching.signatures import error_line
 from yaoki.runs.attempts import TIER_NAMES
@@ -26,16 +26,19 @@ def demo() -> int:
     """
     warn(f"One job, two runs, no key. {_SCRIPTED}")
     nights: list[Night] = []
-    with scratch_prefect(_AGENT) as folder, set_scene(folder / "demo", forgetful_model) as scene:
+    with (
+        scratch_prefect(_AGENT) as folder,
+        scratch_project(folder / "demo", forgetful_model) as scratch,
+    ):
         for number in (1, 2):
-            warn(f"\n── Run {number}: {work.PROMPT}")
-            nights.append(play_night(scene, _AGENT, start_run))
+            warn(f"\n── Run {number}: {sample_job.PROMPT}")
+            nights.append(run_night(scratch, _AGENT, start_run))
             if nights[-1].record.outcome is Outcome.CANCELLED:
                 raise KeyboardInterrupt
-        lessons = [record for record in Ledger(scene.project).records() if record.fix]
+        lessons = [record for record in Ledger(scratch.project).records() if record.fix]
     say("\n── What happened")
     for number, night in enumerate(nights, 1):
-        say("\n  ".join([f"\nRun {number}", *_account(night)]))
+        say("\n  ".join([f"\nRun {number}", *_describe(night)]))
     say("\nThe lesson, as failures.jsonl holds it:")
     for lesson in lessons:
         say(f"  error: {lesson.error}\n  fix:   {lesson.fix}")
@@ -48,7 +51,7 @@ def demo() -> int:
     return 0
 
 
-def _account(night: Night) -> Iterator[str]:
+def _describe(night: Night) -> Iterator[str]:
     record = night.record
     given = record.injected
     yield f"Its prompt began with {counted(len(given), 'record')} from the ledger."

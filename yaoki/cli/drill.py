@@ -10,11 +10,10 @@ from cyclopts import Parameter
 
 from yaoki.cli.options import JsonFlag
 from yaoki.cli.output import print_json, print_table, say, warn
-from yaoki.drill.faults import FAULTS, PATIENCE_S, faults_named
+from yaoki.drill.faults import SHORT_LIMIT_S, faults_for
 from yaoki.drill.isolation import isolated, keep
-from yaoki.drill.rehearsal import check_agent
 from yaoki.drill.result import Result
-from yaoki.drill.series import rehearse_all
+from yaoki.drill.runner import check_agent, run_drills
 from yaoki.server.connection import connected_to_prefect
 from yaoki.server.direct import interrupt_on_any_signal, start_run
 from yaoki.util.text import counted, duration
@@ -39,19 +38,19 @@ def drill(
     agent
         antigravity, claude, codex or command.
     fault
-        Only these faults, such as hung-request or loop. By default, all of them.
+        Only these faults, such as hung-request or loop. By default, all that the agent can meet.
     """
     agent = agent.strip().lower()
-    faults = faults_named(fault) if fault else FAULTS
-    stories = {each.name: each.story for each in faults}
+    faults = faults_for(agent, fault or ())
+    descriptions = {each.name: each.description for each in faults}
     results: dict[str, Result] = {}
     logging.getLogger("yaoki.runs").setLevel(logging.ERROR)  # the runs' progress would interleave
     with scratch_prefect(agent) as folder:
         warn(f"Drilling {agent} on {counted(len(faults), 'fault')}. The model is scripted.")
-        with contextlib.closing(rehearse_all(faults, agent, folder, start_run)) as finished:
+        with contextlib.closing(run_drills(faults, agent, folder, start_run)) as finished:
             for result in finished:
                 results[result.fault] = result
-                line = f"{_VERDICTS[result.passed]}  {result.fault}: {stories[result.fault]}"
+                line = f"{_VERDICTS[result.passed]}  {result.fault}: {descriptions[result.fault]}"
                 warn(f"[{len(results)}/{len(faults)}] {line}")
         if has_failed := not all(result.passed for result in results.values()):
             keep(folder)
@@ -66,7 +65,7 @@ def drill(
 
 @contextlib.contextmanager
 def scratch_prefect(agent: str) -> Iterator[Path]:
-    """A scratch folder, with a Prefect server of its own for `start_run`."""
+    """Yield a scratch folder, with a Prefect server of its own for `start_run`."""
     interrupt_on_any_signal()
     with isolated() as folder:
         check_agent(agent, folder / "preflight")
@@ -84,12 +83,13 @@ def _show(results: Sequence[Result], agent: str) -> None:
     print_table(_HEADERS, map(_row, results))
     say(
         f"\nThe agent ({agent}) and the flow are real; the model is scripted.\n"
-        f"Times count from the fault's onset. A hang is allowed {PATIENCE_S} s here, "
+        f"Times count from the fault's onset. A hang is allowed {SHORT_LIMIT_S} s here, "
         "and minutes in a real job."
     )
     for result in results:
         if not result.passed:
-            say("\n  ".join([f"\n{result.fault} failed:", *result.reasons, f"See {result.trace}"]))
+            trace = [f"See {result.trace}"] if result.trace else []
+            say("\n  ".join([f"\n{result.fault} failed:", *result.reasons, *trace]))
     passed = sum(result.passed for result in results)
     say(f"\n{passed} of {counted(len(results), 'fault')} passed.")
 

@@ -23,7 +23,7 @@ from yaoki.traces.events import AgentEvent, End, Model, ToolEnd, ToolStart
 Result = TypeVar("Result")
 Part = dict[str, Any]
 
-_LOOK_S = 0.1
+_POLL_S = 0.1
 _LESSON_WAIT_S = 1.0
 
 
@@ -76,13 +76,13 @@ class Agent:
             self._read_lessons()
 
     def _read_lessons(self) -> None:
-        """yaoki has to read of a failure before it can answer with a lesson."""
+        """Pass on any lessons, once yaoki has had time to see the failure."""
         time.sleep(_LESSON_WAIT_S)
         if (lessons := self._state_dir / LESSONS_FILE).exists():
             self._tell({"text": lessons.read_text(encoding="utf-8")})
 
     def _unless_nudged(self, step: Callable[[], Result]) -> Result:
-        """The step's result. A nudge abandons the step, which may well be hung."""
+        """Return the step's result. A nudge abandons the step, which may well be hung."""
         outcome: queue.Queue[Result | Exception] = queue.Queue()
 
         def attempt() -> None:
@@ -95,7 +95,7 @@ class Agent:
         nudge_file = self._state_dir / "nudge.json"
         while not nudge_file.exists():
             try:
-                result = outcome.get(timeout=_LOOK_S)
+                result = outcome.get(timeout=_POLL_S)
             except queue.Empty:
                 continue
             if isinstance(result, Exception):

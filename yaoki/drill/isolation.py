@@ -1,4 +1,4 @@
-"""Keeping a drill away from the user's keys, logins, run state and Prefect server."""
+"""Keep a drill away from the user's keys, logins, run state and Prefect server."""
 
 import contextlib
 import os

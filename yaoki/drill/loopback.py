@@ -1,10 +1,10 @@
-"""A small HTTP server on loopback, in threads of this process."""
+"""Small HTTP servers on loopback, in threads of this process: a base, an inbox and a proxy."""
 
 import json
+import re
 import select
 import sys
 import threading
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
@@ -13,7 +13,7 @@ _POLL_S = 0.05
 
 
 class Call(BaseHTTPRequestHandler):
-    """One POST. Its connection closes with the answer, which is how a stream ends."""
+    """One request. Its connection closes with the answer, which is how a stream ends."""
 
     server: "Loopback"
 
@@ -22,9 +22,14 @@ class Call(BaseHTTPRequestHandler):
         try:
             document = json.loads(body)
         except ValueError:
-            self.send_error(400, "The body is not JSON")
+            self.server.answer_other(self)
         else:
             self.server.answer(self, document)
+
+    def do_GET(self) -> None:
+        self.server.answer_other(self)
+
+    do_CONNECT = do_DELETE = do_HEAD = do_PATCH = do_PUT = do_GET
 
     def send_json(self, status: int, document: object, headers: Mapping[str, str] = {}) -> None:
         body = json.dumps(document).encode()
@@ -47,15 +52,22 @@ class Call(BaseHTTPRequestHandler):
         """Keep quiet: the default writes every request to standard error."""
 
 
-class Loopback(ThreadingHTTPServer, ABC):
+class Loopback(ThreadingHTTPServer):
+    """Serve on a free port within a `with` block."""
+
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Call)
         self.port: int = self.socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self.closing = threading.Event()
 
-    @abstractmethod
-    def answer(self, call: Call, body: dict[str, Any]) -> None: ...
+    def answer(self, call: Call, body: dict[str, Any]) -> None:
+        """Answer a POST of JSON."""
+        self.answer_other(call)
+
+    def answer_other(self, call: Call) -> None:
+        """Answer any other request."""
+        call.send_error(400, "Only a POST of JSON is served")
 
     def server_bind(self) -> None:
         # HTTPServer would also look up the machine's name, which can take macOS half a minute.
@@ -74,3 +86,31 @@ class Loopback(ThreadingHTTPServer, ABC):
         self.closing.set()
         self.shutdown()
         self.server_close()
+
+
+class Inbox(Loopback):
+    """Collect the alerts that are sent to `apprise_url`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.apprise_url = self.url.replace("http://", "json://")
+        self.titles: list[str] = []
+        self.messages: list[str] = []
+
+    def answer(self, call: Call, body: dict[str, Any]) -> None:
+        self.titles.append(str(body.get("title")))
+        self.messages.append(str(body.get("message")))
+        call.send_json(200, {})
+
+
+class DeadEndProxy(Loopback):
+    """Forward nothing, as a company's proxy cannot reach this machine's loopback either."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.loopback_targets: list[str] = []
+
+    def answer_other(self, call: Call) -> None:
+        if re.match(r"(\w+://)?(127\.|localhost\b|\[::1\])", call.path):
+            self.loopback_targets.append(call.path)
+        call.send_error(502)

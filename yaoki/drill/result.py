@@ -1,4 +1,4 @@
-"""What one drill showed. This is also the shape of `yaoki drill --json`."""
+"""The result of one drill, as `yaoki drill --json` prints it."""
 
 from pathlib import Path
 
@@ -31,10 +31,10 @@ class Result(BaseModel):
 
     @property
     def response(self) -> str:
-        """What yaoki did, in a few words."""
+        """Say in a few words what yaoki did."""
         modes = ", ".join(dict.fromkeys(attempt.mode for attempt in self.interventions))
         tiers = ", ".join(str(attempt.tier) for attempt in self.interventions)
         others = {"wait": self.waits, "lesson": self.lessons, "alert": self.alerts}
-        deeds = [f"{modes}: tier {tiers}"] if self.interventions else []
-        deeds += [counted(number, noun) for noun, number in others.items() if number]
-        return "; ".join(deeds) or ("nothing" if self.outcome else "")
+        actions = [f"{modes}: tier {tiers}"] if self.interventions else []
+        actions += [counted(number, noun) for noun, number in others.items() if number]
+        return "; ".join(actions) or ("nothing" if self.outcome else "")

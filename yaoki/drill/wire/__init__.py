@@ -1,1 +1,1 @@
-"""The providers' wire protocols, as far as the agents use them."""
+"""Moved to `yaoki.drill.fake_model`."""

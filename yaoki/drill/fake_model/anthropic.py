@@ -1,10 +1,21 @@
 """The Anthropic Messages API, as Claude Code speaks it."""
 
 import json
+import time
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
-from yaoki.drill.script import Refuse, Request, Run, Say, Turn
-from yaoki.drill.wire.exchange import Exchange, Json, ToolCall, new_id, pieces, text_of
+from yaoki.drill.fake_model.exchange import (
+    UNFAMILIAR_REFUSAL,
+    Exchange,
+    HttpError,
+    Json,
+    ToolCall,
+    new_id,
+    pieces,
+    text_of,
+)
+from yaoki.drill.fake_model.script import Refuse, Request, Run, Say, Turn
 
 _ERRORS = {
     "rate_limit": (429, "rate_limit_error", "This request would exceed your rate limit."),
@@ -15,7 +26,23 @@ _ERRORS = {
         "invalid_request_error",
         "prompt is too long: 1200000 tokens > 1000000 maximum",
     ),
+    "spending_cap": (
+        400,
+        "invalid_request_error",
+        "You have reached your specified API usage limits. "
+        "You will regain access on {next_month:%Y-%m}-01 at 00:00 UTC.",
+    ),
+    "zero_quota": (429, "rate_limit_error", "Usage credits required for 1M context."),
+    "usage_window": (
+        429,
+        "rate_limit_error",
+        "This request would exceed your account's rate limit. Please try again later.",
+    ),
+    "retired_model": (404, "not_found_error", "model: {model}"),
+    "region": (403, "forbidden", "Request not allowed"),
+    "unfamiliar": (429, "rate_limit_error", UNFAMILIAR_REFUSAL),
 }
+_USAGE_HEADER = "anthropic-ratelimit-unified"
 # Claude Code marks its compaction call in no other way than by what it asks for.
 _COMPACTION_REQUEST = "create a detailed summary"
 
@@ -47,7 +74,8 @@ class Anthropic(Exchange):
                     yield Turn("model" if message["role"] == "assistant" else "user", text)
 
     def shell_call(self, reply: Run) -> ToolCall:
-        return ToolCall("Bash", {"command": reply.command}, reply.context_tokens)
+        background = {"run_in_background": True} if reply.in_background else {}
+        return ToolCall("Bash", {"command": reply.command, **background}, reply.context_tokens)
 
     def whole(self, reply: Say | ToolCall) -> Json:
         block: Json
@@ -93,6 +121,17 @@ class Anthropic(Exchange):
             {"type": "message_stop"},
         ]
 
-    def error(self, reply: Refuse) -> tuple[int, Json]:
-        status, kind, message = _ERRORS[reply.kind]
-        return status, {"type": "error", "error": {"type": kind, "message": message}}
+    def error(self, reply: Refuse) -> HttpError:
+        status, kind, template = _ERRORS[reply.kind]
+        next_month = datetime.now(UTC) + timedelta(days=32)
+        message = template.format(model=self.body.get("model"), next_month=next_month)
+        headers = {}
+        if reply.kind == "usage_window":
+            headers = {
+                "x-should-retry": "false",
+                f"{_USAGE_HEADER}-status": "rejected",
+                f"{_USAGE_HEADER}-representative-claim": "five_hour",
+                f"{_USAGE_HEADER}-reset": str(int(time.time()) + (reply.retry_in_s or 0)),
+            }
+        body = {"type": "error", "error": {"type": kind, "message": message}}
+        return HttpError(status, body, headers)

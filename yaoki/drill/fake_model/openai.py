@@ -2,10 +2,20 @@
 
 import json
 import re
+import time
 from collections.abc import Iterable, Iterator
 
-from yaoki.drill.script import Refuse, Request, Run, Say, Turn
-from yaoki.drill.wire.exchange import Exchange, Json, ToolCall, new_id, pieces, text_of
+from yaoki.drill.fake_model.exchange import (
+    UNFAMILIAR_REFUSAL,
+    Exchange,
+    HttpError,
+    Json,
+    ToolCall,
+    new_id,
+    pieces,
+    text_of,
+)
+from yaoki.drill.fake_model.script import Refuse, Request, Run, Say, Turn
 
 _ERRORS = {
     "rate_limit": (429, "rate_limit_exceeded", "Rate limit reached for requests."),
@@ -16,6 +26,18 @@ _ERRORS = {
         "context_length_exceeded",
         "Your input exceeds the context window of this model.",
     ),
+    "retired_model": (
+        404,
+        "model_not_found",
+        "The model `{model}` has been deprecated, learn more here: "
+        "https://platform.openai.com/docs/deprecations",
+    ),
+    "region": (
+        403,
+        "unsupported_country_region_territory",
+        "Country, region, or territory not supported",
+    ),
+    "unfamiliar": (429, "rate_limit_exceeded", UNFAMILIAR_REFUSAL),
 }
 _COMPACTION_REQUEST = "CONTEXT CHECKPOINT COMPACTION"
 _RUNNING = re.compile(r'(?:"session_id":|running with session ID )(\d+)')
@@ -83,22 +105,37 @@ class OpenAI(Exchange):
             {"type": "response.completed", "response": response},
         ]
 
-    def error(self, reply: Refuse) -> tuple[int, Json]:
-        status, code, message = _ERRORS[reply.kind]
+    def error(self, reply: Refuse) -> HttpError:
+        if reply.kind not in _ERRORS:
+            return _subscription_error(reply)
+        status, code, template = _ERRORS[reply.kind]
+        message = template.format(model=self.body.get("model"))
         if reply.retry_in_s is not None:
             message += f" Please try again in {reply.retry_in_s}s."
-        return status, {
-            "error": {"type": "invalid_request_error", "code": code, "message": message}
-        }
+        error = {"type": "invalid_request_error", "code": code, "message": message}
+        return HttpError(status, {"error": error})
 
     def _call(self, reply: ToolCall) -> Json:
-        """Some models are offered the tool itself, others a JavaScript tool that reaches it."""
+        """Call the tool itself, or through the JavaScript tool if the model has only that."""
         call = {"id": new_id("fc"), "call_id": new_id("call")}
         arguments = json.dumps(reply.arguments)
         if any(tool.get("name") == reply.tool for tool in self.body.get("tools") or []):
             return call | {"type": "function_call", "name": reply.tool, "arguments": arguments}
         source = f"text(await tools.{reply.tool}({arguments}));"
         return call | {"type": "custom_tool_call", "name": "exec", "input": source}
+
+
+def _subscription_error(reply: Refuse) -> HttpError:
+    """Return a ChatGPT plan's 429. Codex words its own message from the fields and headers."""
+    error: Json = {"type": "usage_limit_reached", "message": "The usage limit has been reached"}
+    headers = {}
+    if reply.kind == "zero_quota":
+        error = {"type": "usage_not_included", "message": "Usage is not included in your plan"}
+    elif reply.kind == "spending_cap":
+        headers = {"x-codex-rate-limit-reached-type": "workspace_member_usage_limit_reached"}
+    elif wait_s := reply.retry_in_s:
+        error |= {"resets_at": int(time.time()) + wait_s, "resets_in_seconds": wait_s}
+    return HttpError(429, {"error": error | {"plan_type": "plus"}}, headers)
 
 
 def _running_command(turns: Iterable[Turn]) -> int | None:
