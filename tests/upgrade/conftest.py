@@ -1,0 +1,21 @@
+import threading
+from http.server import HTTPServer
+
+import pytest
+
+from tests.upgrade.make_fixture import AcceptAlerts
+from tests.upgrade.support import Upgraded
+
+
+@pytest.fixture(scope="module")
+def alert_url():
+    with HTTPServer(("127.0.0.1", 0), AcceptAlerts) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield f"json://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture
+def upgraded(tmp_path, scratch_home, capsys, monkeypatch, alert_url):
+    monkeypatch.setenv("ALERT_URL", alert_url)
+    return Upgraded(tmp_path.resolve() / "site", scratch_home.resolve(), capsys)
