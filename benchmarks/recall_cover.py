@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.corpus import corpus_folder, indexed_runs
 from yaoki.config.project import Project
-from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.record import Record, to_line
 from yaoki.memory.matching.signatures import error_line
 from yaoki.memory.recall.search import lessons_for
 
@@ -73,7 +73,7 @@ def by_yaoki(project: Project, *, labels_as_errors: bool) -> Chooser:
             for past in earlier
             for kind, error in past.errors.items()
         ]
-        project.ledger_file.write_bytes(b"\n".join(record.as_line() for record in records))
+        project.ledger_file.write_bytes(b"\n".join(to_line(record) for record in records))
         lessons = lessons_for(project, task=run.task, prompt=run.prompt)
         return [lesson.extra["kind"] for lesson in lessons]
 

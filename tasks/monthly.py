@@ -6,8 +6,7 @@ from yaoki.config.project import Project
 from yaoki.memory.ledger.collapse import Collapse, collapse_ledger
 from yaoki.memory.ledger.record import digest
 from yaoki.memory.report.figures import Report, build_report
-from yaoki.memory.report.page import chart_uri, write_page
-from yaoki.memory.report.tables import NOTHING_TO_REPORT, tables_of
+from yaoki.memory.report.render import NOTHING_TO_REPORT, chart_uri, tables_of, write_page
 from yaoki.tasks.step import step
 
 

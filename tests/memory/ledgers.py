@@ -1,4 +1,4 @@
-"""Ledgers as people keep them, and the commands run in this process."""
+"""Builds ledgers as people keep them."""
 
 import json
 from datetime import UTC, datetime, timedelta

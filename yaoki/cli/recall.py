@@ -8,14 +8,12 @@ from cyclopts import Parameter, validators
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
-from yaoki.memory.ledger.line_file import LineFile
 from yaoki.memory.ledger.record import Record
+from yaoki.memory.recall import search
 from yaoki.memory.recall.lessons import lesson_line
-from yaoki.memory.recall.search import lessons_for, records_of_error
-from yaoki.memory.recall.words import fold, keywords, mentions
+from yaoki.memory.recall.ranking import fold, keywords, mentions
 from yaoki.util.errors import InputError
-from yaoki.util.sizes import TOOL_OUTPUT_CHARS, TRACE_LINE_BYTES
-from yaoki.util.text import clip, one_line
+from yaoki.util.sizes import TRACE_LINE_BYTES
 
 
 def recall(
@@ -38,19 +36,16 @@ def recall(
     limit
         The most records to show.
     """
-    if bool(text) == (error is not None):
-        raise InputError("Give either a task or words, or --error with a failing call's output.")
-    if error is None:
-        records = _for_task(Project.at(project), " ".join(text), limit)
-    else:
-        records = records_of_error(Project.at(project), _output(error))[:limit]
+    words = " ".join(text) if text else None
+    output = _read_stdin() if error == "-" and not text else error
+    records = search.recall(Project.at(project), words, error=output, limit=limit)
     for record in records:
         if json:
             print_json(record.as_json())
         else:
             say(f"{record.id} {lesson_line(record)}")
-    if error is None and limit and not json:
-        _warn_unless_matched(" ".join(text), records)
+    if words is not None and limit and not json:
+        _warn_unless_matched(words, records)
 
 
 def _warn_unless_matched(text: str, records: list[Record]) -> None:
@@ -62,26 +57,8 @@ def _warn_unless_matched(text: str, records: list[Record]) -> None:
         warn(f"None of these mentions that, but a run would get them all the same. {older}")
 
 
-def _for_task(project: Project, text: str, limit: int) -> list[Record]:
-    # Loading the settings takes as long as reading 50,000 records, so look for the name first.
-    may_be_job = text.encode(errors="replace") in LineFile.read(project.settings_file).content
-    if may_be_job and text in project.settings.jobs:
-        from yaoki.config.loading import read_text
-
-        job = project.settings.jobs[text]
-        prompt = (
-            read_text(project.root / job.prompt_file.expanduser())
-            if job.prompt_file
-            else job.prompt
-        )
-        return lessons_for(project, task=job.task, prompt=prompt, tags=job.tags, limit=limit)
-    return lessons_for(project, task=one_line(text, 60), prompt=text, limit=limit)
-
-
-def _output(argument: str) -> str:
-    if argument == "-":
-        piped = sys.stdin.buffer.read(TRACE_LINE_BYTES + 1)
-        if len(piped) > TRACE_LINE_BYTES:
-            raise InputError("The output is over the limit of 16 MiB. Pass its end, with `tail`.")
-        argument = piped.decode("utf-8-sig", errors="replace")
-    return clip(argument, TOOL_OUTPUT_CHARS)
+def _read_stdin() -> str:
+    piped = sys.stdin.buffer.read(TRACE_LINE_BYTES + 1)
+    if len(piped) > TRACE_LINE_BYTES:
+        raise InputError("The output is over the limit of 16 MiB. Pass its end, with `tail`.")
+    return piped.decode("utf-8-sig", errors="replace")

@@ -4,6 +4,7 @@ import os
 import sys
 from dataclasses import asdict
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -13,16 +14,16 @@ from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
 from yaoki.memory.ledger.edits import add_record, correct_record, find, forget_record, pin_record
 from yaoki.memory.ledger.purge import purge as purge_secret
-from yaoki.memory.ledger.record import Record, split_tags
+from yaoki.memory.ledger.record import Record, lesson_key, redacted, split_tags
 from yaoki.memory.ledger.store import Ledger
 from yaoki.memory.ledger.timestamps import MAX_AGE, now_stamp
-from yaoki.memory.ledger.transaction import read_books
+from yaoki.memory.ledger.transaction import read_ledger
 from yaoki.memory.matching.signatures import error_line
 from yaoki.memory.recall.lessons import lesson_line
-from yaoki.memory.report.record_text import describe, listing_line
+from yaoki.memory.recall.usage import read_usage
 from yaoki.redaction.redactor import Redactor
 from yaoki.util.errors import InputError
-from yaoki.util.text import counted
+from yaoki.util.text import counted, one_line
 
 Tags = Annotated[list[str] | None, Parameter(name=["--tags", "--tag"])]
 
@@ -44,7 +45,7 @@ def add(
     error
         The error's message. Of a longer output, the line that names the error is kept.
     fix
-        What mended it.
+        What fixed it.
     task
         The job that it belongs to.
     tool
@@ -80,12 +81,15 @@ def lessons(
     if id is None:
         records = sorted(Ledger(folder).records(), key=lambda record: record.time(folder))
     else:
-        records = [find(read_books(folder), id)]
+        records = [find(read_ledger(folder), id)]
+    redactor = Redactor(os.environ)
     for record in records:
         if json:
-            print_json(record.as_json())
+            print_json(redacted(record, redactor).as_json())
+        elif id is None:
+            say(_listing_line(redacted(record, redactor)))
         else:
-            say(listing_line(record) if id is None else describe(folder, record))
+            say(_describe(folder, record, redactor))
     if not records and not json:
         warn("The ledger has no records. Runs add them, and so does `yaoki add`.")
 
@@ -105,7 +109,7 @@ def correct(
     id
         A record's id, or its first characters.
     fix
-        What really mends the error.
+        What really fixes the error.
     tags
         Separated by commas.
     """
@@ -179,6 +183,7 @@ def _purge(project: Project, target: str, json: bool) -> None:
 
 
 def _show(record: Record, json: bool) -> None:
+    record = redacted(record, Redactor(os.environ))
     if json:
         print_json(record.as_json())
     else:
@@ -188,3 +193,56 @@ def _show(record: Record, json: bool) -> None:
 def _warn_if_old(project: Project, record: Record) -> None:
     if datetime.now(UTC) - record.time(project) > MAX_AGE:
         warn(f"It is over {MAX_AGE.days} days old, so no run gets it. `yaoki add` dates it afresh.")
+
+
+def _listing_line(record: Record) -> str:
+    marks = [f"×{record.count}"] * (record.count > 1) + ["pinned"] * record.pinned
+    about = one_line(" ".join([record.task, *marks]), 60)
+    label = f" [{about}]" if about else ""
+    fix = f" → {one_line(record.fix, 100)}" if record.fix else ""
+    if record.withheld_fix:
+        state = "rejected" if record.reviewed == "rejected" else "withheld"
+        fix = f" ({state}: {one_line(record.withheld_fix, 100)})"
+    return f"{record.id} {record.day}{label} {one_line(record.error, 100)}{fix}"
+
+
+def _describe(project: Project, record: Record, redactor: Redactor) -> str:
+    shown = redacted(record, redactor)
+    fields = shown.as_json() | {"tags": ", ".join(shown.tags)}
+    fields.pop("evidence", None)
+    if use := read_usage(project).get(lesson_key(record)):
+        fields["shown"] = f"in {counted(use.shown, 'run')}; it came back in {use.came_back}"
+    lines = [f"{one_line(name):12} {one_line(str(value), 2000)}" for name, value in fields.items()]
+    return "\n".join(lines + [redactor.text(line) for line in _evidence(project, record)])
+
+
+def _evidence(project: Project, record: Record) -> list[str]:
+    if not record.evidence:
+        return []
+    trace, calls = record.evidence.get("trace"), record.evidence.get("calls")
+    if not isinstance(trace, str) or not isinstance(calls, list):
+        return [f"{'evidence':12} {one_line(str(record.evidence), 2000)}"]
+    heading = f"{'evidence':12} {one_line(f'{trace}, calls {calls}', 2000)}"
+    try:
+        return [heading, *_calls(project.root / trace, calls)]
+    except (InputError, ValueError):
+        return [heading, "  The trace is gone or cannot be read."]
+
+
+def _calls(trace: Path, numbers: list[object]) -> list[str]:
+    # Only this view reads traces, and their readers are slow to import.
+    from yaoki.traces.events import describe_call
+    from yaoki.traces.files import open_trace
+
+    lines, shown, started = [], set(), 0
+    for event in open_trace(trace).events():
+        if event.type == "tool_start":
+            started += 1
+            if started in numbers:
+                shown.add(event.id)
+                lines.append(f"call {started}: {event.tool} {describe_call(event)}")
+        elif event.type == "tool_end" and event.id in shown:
+            shown.remove(event.id)
+            lines.append(f"→ failed: {error_line(event.output)}" if event.failed else "→ ok")
+    redact = Redactor(os.environ).text
+    return [f"  {one_line(redact(line))}" for line in lines]

@@ -9,8 +9,7 @@ from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, print_table, say
 from yaoki.config.project import Project
 from yaoki.memory.report.figures import build_report
-from yaoki.memory.report.page import write_page
-from yaoki.memory.report.tables import NOTHING_TO_REPORT, tables_of
+from yaoki.memory.report.render import NOTHING_TO_REPORT, tables_of, write_page
 from yaoki.util.errors import InputError
 
 

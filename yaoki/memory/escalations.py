@@ -14,7 +14,7 @@ Step = Literal["intervene", "worked", "wait", "withheld", "alert", "blocked", "g
 
 
 class Escalation(BaseModel):
-    """One line. A `worked` line repeats the `attempt` of the `intervene` line that it settles."""
+    """One line. A `worked` line repeats the `attempt` of the `intervene` line that worked."""
 
     ts: datetime = Field(default_factory=lambda: datetime.now(UTC))
     run_id: str
@@ -23,7 +23,7 @@ class Escalation(BaseModel):
     attempt: int | None = None
     """Counts the run's interventions, from 1."""
     incident: int | None = None
-    """Counts the run's climbs of the ladder, from 1."""
+    """Counts the run's incidents, from 1. One incident may go through several tiers."""
     mode: str | None = None
     tier: int | None = None
     evidence: str = ""

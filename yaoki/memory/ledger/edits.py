@@ -1,29 +1,28 @@
-"""What the user does to records: add, correct, pin and forget."""
+"""Adds, corrects, pins and forgets records at the user's request."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from yaoki.config.project import Project
-from yaoki.memory.ledger.file import Book
-from yaoki.memory.ledger.forgotten import Forgotten
+from yaoki.memory.ledger.file import LedgerFile
 from yaoki.memory.ledger.line_file import Edit
-from yaoki.memory.ledger.record import Record, parse_record, with_fields
-from yaoki.memory.ledger.store import as_read_back
+from yaoki.memory.ledger.record import Record, parse_record, to_line, with_fields
+from yaoki.memory.ledger.store import Forgotten, as_read_back
 from yaoki.memory.ledger.timestamps import now_stamp
-from yaoki.memory.ledger.transaction import Books, open_books
+from yaoki.memory.ledger.transaction import Transaction, transaction
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
 _SHORTEST_ID = 4
 
 
-def records_named(books: Books, typed_id: str) -> list[Record]:
-    """The records with this id or the start of it, live ones first."""
+def records_named(ledger: Transaction, typed_id: str) -> list[Record]:
+    """Return the records whose id is, or starts with, the typed one. Live ones come first."""
     start = typed_id.strip().lower()
     found = [
         record
-        for book in (books.live, books.archive)
-        for record in book.records.values()
+        for file in (ledger.live, ledger.archive)
+        for record in file.records.values()
         if (len(start) >= _SHORTEST_ID and record.id.startswith(start))
         or str(record.extra.get("id", record.id)) == typed_id
     ]
@@ -32,24 +31,26 @@ def records_named(books: Books, typed_id: str) -> list[Record]:
     return found
 
 
-def find(books: Books, typed_id: str) -> Record:
-    if found := records_named(books, typed_id):
+def find(ledger: Transaction, typed_id: str) -> Record:
+    if found := records_named(ledger, typed_id):
         return found[0]
     raise InputError(f"No record has the id {one_line(typed_id)}. `yaoki lessons` lists them.")
 
 
 def add_record(project: Project, record: Record) -> Record:
-    """Unlike the observer's, the user's record is always added, and overrules what was decided."""
+    """Add the user's record, always. It overrides an earlier `correct` or `forget` of its error."""
     record = as_read_back(record)
-    with open_books(project) as books:
-        while _is_taken(books, record):
+    with transaction(project) as ledger:
+        while _is_taken(ledger, record):
             later = datetime.fromisoformat(record.ts) + timedelta(seconds=1)
             record = replace(record, ts=later.isoformat())
-        corrected = (known for known in books.live.holding(b'"corrected"') if known.corrected)
+        corrected = (
+            known for known in ledger.live.records_containing(b'"corrected"') if known.corrected
+        )
         overrules = record.fix and record.signature in {known.signature for known in corrected}
-        if overrules or record in Forgotten(books):
+        if overrules or record in Forgotten(ledger):
             record = replace(record, corrected=now_stamp())
-        books.commit(live=Edit(append=[record.as_line()]))
+        ledger.commit(live=Edit(append=[to_line(record)]))
     return record
 
 
@@ -58,58 +59,64 @@ def correct_record(
 ) -> Record:
     changes: dict[str, object] = {} if tags is None else {"tags": tags}
     if fix is not None:
-        changes |= {"fix": fix, "corrected": now_stamp()}
-    with open_books(project) as books:
-        record = _find_live(books, typed_id)
-        positions = [at for at, known in books.live.records.items() if known.id == record.id]
-        lines = {at: with_fields(books.live.lines[at], **changes) for at in positions}
+        changes |= {"fix": fix, "corrected": now_stamp(), "withheld": None, "withheld_fix": None}
+    with transaction(project) as ledger:
+        record = _find_live(ledger, typed_id)
+        positions = [at for at, known in ledger.live.records.items() if known.id == record.id]
+        lines = {at: with_fields(ledger.live.lines[at], **changes) for at in positions}
         try:
             corrected = [parse_record(line) for line in lines.values()]
         except ValueError as error:
             raise InputError(f"The record cannot be changed so: {error}.") from None
-        books.commit(live=Edit({**lines}))
+        ledger.commit(live=Edit({**lines}))
     return corrected[0]
 
 
 def pin_record(project: Project, typed_id: str, *, pinned: bool) -> Record:
-    """A pin on any record of an error holds for its lesson, so unpinning clears them all."""
-    with open_books(project) as books:
-        record, edit = _find_live(books, typed_id), Edit()
-        for at, known in same_error(books.live, record).items():
+    """Pin one record, or unpin all of its error's, since a pin on any of them counts."""
+    with transaction(project) as ledger:
+        record, edit = _find_live(ledger, typed_id), Edit()
+        for at, known in same_error(ledger.live, record).items():
             if known.id == record.id if pinned else known.pinned:
-                edit.replace[at] = with_fields(books.live.lines[at], pinned=pinned or None)
-        books.commit(live=edit)
+                edit.replace[at] = with_fields(ledger.live.lines[at], pinned=pinned or None)
+        ledger.commit(live=edit)
     return replace(record, pinned=pinned)
 
 
 def forget_record(project: Project, typed_id: str) -> list[Record]:
     """Move every live record of that error to the archive, marked, and return what was marked."""
-    with open_books(project) as books:
-        record = find(books, typed_id)
-        live, archived = same_error(books.live, record), same_error(books.archive, record)
-        books.commit(
+    with transaction(project) as ledger:
+        record = find(ledger, typed_id)
+        live, archived = same_error(ledger.live, record), same_error(ledger.archive, record)
+        ledger.commit(
             live=Edit(dict.fromkeys(live)),
             archive=Edit(
-                {at: with_fields(books.archive.lines[at], forgotten=True) for at in archived},
-                [with_fields(books.live.lines[at], forgotten=True) for at in live],
+                {at: with_fields(ledger.archive.lines[at], forgotten=True) for at in archived},
+                [with_fields(ledger.live.lines[at], forgotten=True) for at in live],
             ),
         )
     return [*live.values(), *archived.values()]
 
 
-def same_error(book: Book, record: Record) -> dict[int, Record]:
-    return {at: known for at, known in book.records.items() if known.signature == record.signature}
+def same_error(file: LedgerFile, record: Record) -> dict[int, Record]:
+    return {at: known for at, known in file.records.items() if known.signature == record.signature}
 
 
-def _find_live(books: Books, typed_id: str) -> Record:
-    record = find(books, typed_id)
-    if not books.live.with_ids([record.id]):
-        heirs = [heir.id for heir in same_error(books.live, record).values()]
-        advice = f"Its error lives on as {heirs[-1]}." if heirs else "`yaoki add` writes a new one."
+def _find_live(ledger: Transaction, typed_id: str) -> Record:
+    record = find(ledger, typed_id)
+    if not ledger.live.records_with_ids([record.id]):
+        newer = [one.id for one in same_error(ledger.live, record).values()]
+        advice = (
+            f"The live record of its error is {newer[-1]}."
+            if newer
+            else "`yaoki add` writes a new one."
+        )
         raise InputError(f"{record.id} is in the archive. {advice}")
     return record
 
 
-def _is_taken(books: Books, record: Record) -> bool:
-    same_time = (book.holding(record.ts.encode()) for book in (books.live, books.archive))
+def _is_taken(ledger: Transaction, record: Record) -> bool:
+    same_time = (
+        file.records_containing(record.ts.encode()) for file in (ledger.live, ledger.archive)
+    )
     return any(known.id == record.id for records in same_time for known in records)

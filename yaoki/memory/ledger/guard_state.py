@@ -1,4 +1,8 @@
-"""The guard's state: trusted copies of the ledger while runs are live, and what they exposed."""
+"""Keeps a running agent from changing the ledger.
+
+While a run is live, the state folder has a trusted copy of each file. A line that is missing from
+the file is restored, and one that is missing from the copy is withheld until a person reviews it.
+"""
 
 import os
 from collections.abc import Sequence
@@ -7,8 +11,8 @@ from pathlib import Path
 import msgspec
 
 from yaoki.config.project import Project
-from yaoki.memory.ledger.file import Book, positions_of
-from yaoki.memory.ledger.line_file import Edit, LineFile
+from yaoki.memory.ledger.file import LedgerFile, positions_of
+from yaoki.memory.ledger.line_file import Edit, LineFile, write_lines
 from yaoki.util.files import write_atomically
 from yaoki.util.text import counted
 
@@ -21,8 +25,8 @@ class _Run(msgspec.Struct):
     notes: list[str] = []
 
 
-class Custody:
-    """Use it only under the ledger's lock."""
+class Guard:
+    """The live runs, trusted copies and withheld lines. Use it only under the ledger's lock."""
 
     def __init__(self, project: Project) -> None:
         self._folder = project.state / "guard"
@@ -34,7 +38,7 @@ class Custody:
             self._runs = {}
 
     @property
-    def is_watching(self) -> bool:
+    def is_active(self) -> bool:
         return any(run.live for run in self._runs.values())
 
     def trusted_copy(self, path: Path) -> Path:
@@ -43,15 +47,15 @@ class Custody:
     def withheld_list(self, path: Path) -> Path:
         return self._folder / f"withheld-{path.name}"
 
-    def open_book(self, path: Path) -> Book:
+    def read_checked(self, path: Path) -> LedgerFile:
         """Read a ledger file, first undoing or withholding whatever yaoki did not write."""
         file, listed = LineFile.read(path), LineFile.read(self.withheld_list(path))
-        if not self.is_watching or not self.trusted_copy(path).exists():
-            return Book(file, listed.lines)
+        if not self.is_active or not self.trusted_copy(path).exists():
+            return LedgerFile(file, listed.lines)
         trusted = LineFile.read(self.trusted_copy(path))
         if file.content == trusted.content:
             listed.path.unlink(missing_ok=True)
-            return Book(file)
+            return LedgerFile(file)
         foreign, missing = _without(file.lines, trusted.lines), _without(trusted.lines, file.lines)
         if new := _without(foreign, listed.lines):
             self._note(
@@ -65,15 +69,15 @@ class Custody:
                 f"{counted(len(missing), 'line')} of {path.name}, deleted or altered during "
                 "the run, had to be restored. If that was you, do it again between runs."
             )
-            write_atomically(path, trusted.edited(Edit(append=foreign)), durable=True)
-        return Book(LineFile.read(path), foreign)
+            write_lines(path, trusted.edited(Edit(append=foreign)), sources=[path, trusted.path])
+        return LedgerFile(LineFile.read(path), foreign)
 
-    def begin(self, run_id: str, books: Sequence[Book]) -> None:
+    def begin(self, run_id: str, files: Sequence[LedgerFile]) -> None:
         self._folder.mkdir(exist_ok=True)
-        for book in books:
-            content = _joined(book.lines) if book.withheld else book.file.content
-            write_atomically(self.trusted_copy(book.file.path), content, durable=True)
-        self._runs[run_id] = _Run(os.getpid(), _birth(os.getpid()))
+        for file in files:
+            content = _joined(file.lines) if file.withheld else file.raw.content
+            write_lines(self.trusted_copy(file.raw.path), content, sources=[file.raw.path])
+        self._runs[run_id] = _Run(os.getpid(), _start_time(os.getpid()))
         self._save()
 
     def end(self, run_id: str) -> list[str]:
@@ -81,16 +85,16 @@ class Custody:
             self._save()
         return run.notes if run else []
 
-    def drop_stale_withheld(self, book: Book) -> None:
-        """A withheld line that has left the file is listed still, in case git brings it back."""
-        if len(book.withheld) < len(book.withheld_lines):
-            present = [book.file.lines[position] for position in book.withheld]
-            write_atomically(self.withheld_list(book.file.path), _joined(present), durable=True)
+    def drop_stale_withheld(self, file: LedgerFile) -> None:
+        """Unlist withheld lines that left the file, which stay listed in case git restores them."""
+        if len(file.withheld) < len(file.listed_as_withheld):
+            present = [file.raw.lines[position] for position in file.withheld]
+            write_atomically(self.withheld_list(file.raw.path), _joined(present), durable=True)
 
     def release_dead_runs(self) -> None:
-        """Once a killed run's changes are known, later ones are the user's own."""
+        """Stop guarding for killed runs. Call it after the check: later edits are the user's."""
         for run in self._runs.values():
-            if run.live and _birth(run.pid) != run.born:
+            if run.live and _start_time(run.pid) != run.born:
                 run.live = False
                 self._save()
 
@@ -102,7 +106,7 @@ class Custody:
 
     def _save(self) -> None:
         write_atomically(self._runs_file, msgspec.json.encode(self._runs), durable=True)
-        if not self.is_watching:
+        if not self.is_active:
             for copy in self._folder.glob("trusted-*"):
                 copy.unlink()
 
@@ -116,8 +120,8 @@ def _joined(lines: Sequence[bytes]) -> bytes:
     return b"".join(line + b"\n" for line in lines if line)
 
 
-def _birth(pid: int) -> float | None:
-    """Seconds from boot to the process's start, which setting the clock does not move."""
+def _start_time(pid: int) -> float | None:
+    """Return the seconds from boot to the process's start, which a clock change cannot move."""
     import psutil
 
     try:

@@ -1,23 +1,37 @@
-"""A file of lines that people also edit. What yaoki does not change stays byte for byte."""
+"""Reads and edits a file of lines that people also edit. Other lines stay byte for byte.
 
+A line of over 1 MiB is never held in memory. A short placeholder with its size and digest stands
+for it, and `write_lines` copies the real bytes back from the file that has them.
+"""
+
+import hashlib
 import os
 import re
+import shutil
+import uuid
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from yaoki.util.errors import InputError
-from yaoki.util.files import sync_folder, write_atomically
+from yaoki.util.files import sync_folder
+from yaoki.util.sizes import MIB
 
-_MARKS = re.compile(b"^(?:%s)+" % BOM_UTF8)
+_BLOCK_BYTES = MIB
+_LEADING_BOMS = re.compile(b"^(?:%s)+" % BOM_UTF8)
+_LINE_END = re.compile(rb"[\r\n]")
+PLACEHOLDER = re.compile(rb"(\(a line of \d+ bytes, too long to read; SHA-256 [0-9a-f]{64}\))")
 
 
 @dataclass
 class Edit:
+    """Lines to replace, remove or append."""
+
     replace: dict[int, bytes | None] = field(default_factory=dict)
     """By position, from 0. None removes the line."""
     append: list[bytes] = field(default_factory=list)
@@ -28,7 +42,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class LineFile:
-    """The file as it was when it was read."""
+    """A snapshot of a file, with a placeholder for each line that is too long to read."""
 
     path: Path
     content: bytes
@@ -39,45 +53,67 @@ class LineFile:
             return cls(path, b"")
         if not path.is_file():
             raise InputError(f"{path} is not a file. Move it aside.")
-        return cls(path, path.read_bytes())
+        with path.open("rb") as file:
+            parts, start = [], 0
+            for span, placeholder in _long_lines(file):
+                parts += [*_blocks(file, range(start, span.start)), placeholder]
+                start = span.stop
+            file.seek(start)
+            return cls(path, b"".join([*parts, file.read()]))
+
+    def long_lines_containing(self, texts: Collection[bytes]) -> set[bytes]:
+        """Return the placeholders of the long lines that contain one of the texts."""
+        found: set[bytes] = set()
+        if not PLACEHOLDER.search(self.content):
+            return found
+        with self.path.open("rb") as file:
+            for span, placeholder in _long_lines(file):
+                window, overlap = b"", max(map(len, texts))
+                for block in _blocks(file, span):
+                    window = window[-overlap:] + block
+                    if any(text in window for text in texts):
+                        found.add(placeholder)
+        return found
 
     @cached_property
     def lines(self) -> list[bytes]:
         lines = self.content.splitlines()
-        # Joining files with `cat` leaves a mark at the start of a later line, too.
+        # Joining files with `cat` leaves a BOM at the start of a later line, too.
         if BOM_UTF8 in self.content:
-            return [_MARKS.sub(b"", line) if line[:3] == BOM_UTF8 else line for line in lines]
+            return [
+                _LEADING_BOMS.sub(b"", line) if line[:3] == BOM_UTF8 else line for line in lines
+            ]
         return lines
 
-    def totals_after(self, edit: Edit) -> dict[bytes, int]:
-        """How often each line that the edit touches will occur: a goal, so safe to redo."""
+    def line_counts_after(self, edit: Edit) -> dict[bytes, int]:
+        """Count each touched line as it will be after the edit: a target that is safe to redo."""
         change = Counter([*edit.append, *filter(None, edit.replace.values())])
         change.subtract(self.lines[position] for position in edit.replace)
         present = Counter(self.lines)
         return {line: present[line] + difference for line, difference in change.items()}
 
-    def edit_towards(self, totals: Mapping[bytes, int]) -> Edit:
-        edit, wanted = Edit(), Counter(totals)
+    def edit_to_reach(self, counts: Mapping[bytes, int]) -> Edit:
+        edit, wanted = Edit(), Counter(counts)
         for position, line in enumerate(self.lines):
             if wanted[line]:
                 wanted[line] -= 1
-            elif line in totals:
+            elif line in counts:
                 edit.replace[position] = None
         edit.append.extend(wanted.elements())
         return edit
 
-    def rewrite(self, edit: Edit) -> None:
+    def rewrite(self, edit: Edit, sources: Iterable[Path] = ()) -> None:
         """Make the edit in one step, keeping what an editor or a script has written meanwhile."""
         if not edit:
             return
         content = self.edited(edit)
         if (current := self.read(self.path)) != self:
-            content = current.edited(current.edit_towards(self.totals_after(edit)))
-        write_atomically(self.path, content, durable=True)
+            content = current.edited(current.edit_to_reach(self.line_counts_after(edit)))
+        write_lines(self.path, content, sources=[self.path, *sources])
 
     def append(self, lines: Iterable[bytes]) -> None:
         """Add lines in place. If they do not all fit, the file is left as it was."""
-        unwritten = self._continuation(self.content, lines)
+        unwritten = self._text_to_append(self.content, lines)
         with self.path.open("ab", buffering=0) as file:
             size = file.tell()
             try:
@@ -91,14 +127,14 @@ class LineFile:
             sync_folder(self.path.parent)
 
     def edited(self, edit: Edit) -> bytes:
-        mark = BOM_UTF8 if self.content.startswith(BOM_UTF8) else b""
-        rows = self.content.removeprefix(mark).splitlines(keepends=True)
+        bom = BOM_UTF8 if self.content.startswith(BOM_UTF8) else b""
+        rows = self.content.removeprefix(bom).splitlines(keepends=True)
         for position, line in edit.replace.items():
             rows[position] = b"" if line is None else line + self._newline
-        kept = mark + b"".join(rows)
-        return kept + self._continuation(kept, edit.append)
+        kept = bom + b"".join(rows)
+        return kept + self._text_to_append(kept, edit.append)
 
-    def _continuation(self, content: bytes, lines: Iterable[bytes]) -> bytes:
+    def _text_to_append(self, content: bytes, lines: Iterable[bytes]) -> bytes:
         text = b"".join(line + self._newline for line in lines)
         mid_line = content not in (b"", BOM_UTF8) and not content.endswith((b"\n", b"\r"))
         return self._newline + text if text and mid_line else text
@@ -106,3 +142,69 @@ class LineFile:
     @cached_property
     def _newline(self) -> bytes:
         return b"\r\n" if b"\r\n" in self.content else b"\n"
+
+
+def write_lines(path: Path, content: bytes, *, sources: Iterable[Path]) -> None:
+    """Replace a file atomically, copying each placeholder's line from one of `sources`."""
+    parts = PLACEHOLDER.split(content)
+    with ExitStack() as stack:
+        files = [
+            stack.enter_context(source.open("rb"))
+            for source in dict.fromkeys(sources)
+            if len(parts) > 1 and source.exists()
+        ]
+        places = {name: (file, span) for file in files for span, name in _long_lines(file)}
+        blocks = (
+            block
+            for part in parts
+            for block in (_blocks(*places[part]) if part in places else [part])
+        )
+        _write_blocks(path, blocks)
+
+
+def _write_blocks(path: Path, blocks: Iterable[bytes]) -> None:
+    """Do what a durable `write_atomically` does, for content that does not fit in memory."""
+    target = path.resolve()
+    temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.writelines(blocks)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+    sync_folder(target.parent)
+
+
+def _long_lines(file: BinaryIO) -> list[tuple[range, bytes]]:
+    """Return the byte range and the placeholder of each line that is longer than a block."""
+    spans, start, offset = [], 0, 0
+    while block := file.read(_BLOCK_BYTES):
+        last = max(block.rfind(b"\n"), block.rfind(b"\r"))
+        # Only a line that began in an earlier block can be longer than one.
+        if last >= 0 and (first := _LINE_END.search(block)):
+            spans.append(range(start, offset + first.start()))
+            start = offset + last + 1
+        offset += len(block)
+    spans.append(range(start, offset))
+    return [_fingerprint(file, span) for span in spans if len(span) > _BLOCK_BYTES]
+
+
+def _fingerprint(file: BinaryIO, span: range) -> tuple[range, bytes]:
+    file.seek(span.start)
+    if file.read(len(BOM_UTF8)) == BOM_UTF8:
+        span = span[len(BOM_UTF8) :]
+    digest = hashlib.sha256()
+    for block in _blocks(file, span):
+        digest.update(block)
+    text = f"(a line of {len(span)} bytes, too long to read; SHA-256 {digest.hexdigest()})"
+    return span, text.encode()
+
+
+def _blocks(file: BinaryIO, span: range) -> Iterator[bytes]:
+    for start in span[::_BLOCK_BYTES]:
+        file.seek(start)
+        yield file.read(min(_BLOCK_BYTES, span.stop - start))

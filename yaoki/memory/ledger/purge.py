@@ -1,4 +1,4 @@
-"""Removing a leaked secret from the ledger, the archive and the state folder."""
+"""Removes a leaked secret from the ledger, the archive and the state folder."""
 
 import json
 import re
@@ -9,11 +9,11 @@ from pathlib import Path
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.edits import records_named
-from yaoki.memory.ledger.file import Book, meaning
-from yaoki.memory.ledger.forgotten import remember_purge
+from yaoki.memory.ledger.file import LedgerFile, canonical
 from yaoki.memory.ledger.line_file import Edit
 from yaoki.memory.ledger.record import Record, parse_record
-from yaoki.memory.ledger.transaction import open_books
+from yaoki.memory.ledger.store import remember_purge
+from yaoki.memory.ledger.transaction import transaction
 from yaoki.memory.recall.lessons import lesson_line
 from yaoki.util.errors import InputError
 
@@ -25,50 +25,55 @@ _DATE = re.compile(r"20\d\d-?\d\d-?\d\d")
 @dataclass(frozen=True)
 class Purge:
     lines: int
-    """Removed from the ledger and the archive."""
+    """How many were removed from the ledger and the archive."""
     state_files: int
-    """In which something was overwritten."""
+    """How many had text overwritten."""
     also_in: list[str]
     """The ids of records of other errors that share a word which looks like a key."""
 
 
 def purge(project: Project, target: str) -> Purge:
-    """`target` is a record's id, which stands for every record of its error, or the secret."""
-    with open_books(project) as books:
-        named = records_named(books, target)
+    """Delete the lines that hold `target`, or, if it is an id, every record of that error."""
+    with transaction(project) as ledger:
+        named = records_named(ledger, target)
         if not named and len(target) < _SHORTEST_SECRET:
             raise InputError(f"Give an id, or a secret of {_SHORTEST_SECRET} characters or more.")
-        live, archived = (_doomed(book, named, target) for book in (books.live, books.archive))
+        live, archived = (
+            _lines_to_remove(file, named, target) for file in (ledger.live, ledger.archive)
+        )
         records = [record for record in (*live.values(), *archived.values()) if record]
         texts = {text for record in records for text in _texts_of(record)} if named else {target}
         # The state folder first: after a kill, the id must still lead to what is left.
         scrubbed = _scrub_state(project, {form for text in texts for form in _spellings(text)})
-        for book in (books.live, books.archive):
-            books.custody.drop_stale_withheld(book)
+        for file in (ledger.live, ledger.archive):
+            ledger.guard.drop_stale_withheld(file)
         remember_purge(project, records)
-        books.commit(live=Edit(dict.fromkeys(live)), archive=Edit(dict.fromkeys(archived)))
+        ledger.commit(live=Edit(dict.fromkeys(live)), archive=Edit(dict.fromkeys(archived)))
     keys = {word for record in records for word in _key_like(record)} if named else set()
     others = [
         record.id
-        for book, gone in ((books.live, live), (books.archive, archived))
-        for at, record in book.records.items()
-        if at not in gone and any(key.encode() in book.lines[at] for key in keys)
+        for file, gone in ((ledger.live, live), (ledger.archive, archived))
+        for at, record in file.records.items()
+        if at not in gone and any(key.encode() in file.lines[at] for key in keys)
     ]
     return Purge(len(live) + len(archived), scrubbed, others)
 
 
-def _doomed(book: Book, named: list[Record], secret: str) -> dict[int, Record | None]:
-    """Withheld and bad lines included."""
-    doomed, forms = {}, _spellings(secret)
-    for position, line in enumerate(book.file.lines):
+def _lines_to_remove(
+    file: LedgerFile, named: list[Record], secret: str
+) -> dict[int, Record | None]:
+    """Return the matching lines by position, including withheld and bad ones."""
+    found, forms = {}, _spellings(secret)
+    long_lines = set() if named else file.raw.long_lines_containing(forms)
+    for position, line in enumerate(file.raw.lines):
         record = _record_on(line)
         if named:
-            is_doomed = record is not None and record.signature == named[0].signature
+            matches = record is not None and record.signature == named[0].signature
         else:
-            is_doomed = any(form in spelt for spelt in (line, meaning(line)) for form in forms)
-        if is_doomed:
-            doomed[position] = record
-    return doomed
+            matches = any(form in spelt for spelt in (line, canonical(line)) for form in forms)
+        if matches or line in long_lines:
+            found[position] = record
+    return found
 
 
 def _record_on(line: bytes) -> Record | None:
@@ -78,16 +83,17 @@ def _record_on(line: bytes) -> Record | None:
 
 
 def _texts_of(record: Record) -> list[str]:
-    """Any part of it may be the secret, and a trace may quote a key in other surroundings."""
-    texts = [record.error, record.fix, lesson_line(record), *_key_like(record)]
+    """Return the texts to overwrite. Key-like words count alone, as a trace may quote just one."""
+    texts = [record.error, record.fix, record.withheld_fix or "", lesson_line(record)]
+    texts += _key_like(record)
     return [text for text in texts if len(text) > _SHORTEST_SECRET]
 
 
 def _key_like(record: Record) -> list[str]:
-    """Times, run ids and the job's name mix letters and digits too, and run records need them."""
+    """Return words of letters and digits, but for dates and the task, which run records need."""
     return [
         word
-        for word in _WORD.findall(f"{record.error} {record.fix}")
+        for word in _WORD.findall(f"{record.error} {record.fix} {record.withheld_fix}")
         if any(map(str.isdigit, word)) and any(map(str.isalpha, word))
         if not _DATE.match(word) and word != record.task
     ]
@@ -110,7 +116,7 @@ def _scrub_state(project: Project, secrets: Iterable[bytes]) -> int:
 
 
 def _overwrite(path: Path, secrets: list[bytes]) -> bool:
-    """In place and at the same length, so JSON stays valid and a live run can go on appending."""
+    """Mask in place at the same length, so JSON stays valid and a live run can keep appending."""
     if path.is_symlink() or not path.is_file():
         return False
     try:

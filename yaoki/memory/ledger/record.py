@@ -1,19 +1,23 @@
-"""One failure record, and how a line of the ledger becomes one."""
+"""The failure record, and its conversion from and to a line of the ledger."""
 
 import hashlib
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from yaoki.config.project import Project
+from yaoki.memory.harm import harm_in
 from yaoki.memory.ledger.timestamps import iso_spelling
 from yaoki.memory.matching.signatures import signature
 from yaoki.util.sizes import KIB, LEDGER_LINE_BYTES
+
+if TYPE_CHECKING:
+    from yaoki.redaction.redactor import Redactor
 
 _OPTIONAL = {
     "evidence": dict,
@@ -21,76 +25,82 @@ _OPTIONAL = {
     "tier": int,
     "withheld": str,
     "withheld_fix": str,
+    "reviewed": str,
     "count": int,
     "pinned": bool,
     "corrected": str,
     "forgotten": bool,
 }
 _TAG_SEPARATOR = re.compile(r"[,;、，]")
-_MOST_REPEATS = 10**9
+_MAX_COUNT = 10**9
+TOO_LONG = f"it is over the limit of {LEDGER_LINE_BYTES // KIB} KiB"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
+    """One failure and, if one is known, its fix: a line of `failures.jsonl`.
+
+    Attributes:
+        ts: When it happened, in ISO 8601. It has no zone if it was typed without one.
+        task: The job's name, or the start of the prompt.
+        tool: The tool or program that failed.
+        error: The line of output that names the error.
+        fix: What ended the error. Empty if nothing was proven, or if the step is withheld.
+        tags: Labels. A job gets the lessons that share one of its tags first.
+        evidence: The `trace`, and the `calls` in it, that show the failure and its fix.
+        mode: For a watchdog incident, how the run had stopped.
+        tier: For a watchdog incident, the recovery tier that was used.
+        withheld: Why the step that ended the error is not given to agents.
+        withheld_fix: That step. It is kept out of `fix`, which users' own scripts read.
+        reviewed: "accepted" or "rejected", once a person has decided on a withheld step.
+        count: How many failures it stands for since a collapse. The others are in the archive.
+        pinned: Whether it comes first for every job.
+        corrected: When a person replaced the fix.
+        forgotten: Whether `yaoki forget` has retired it.
+        extra: The line's other fields, as they were read.
+    """
+
     ts: str
     task: str = ""
     tool: str = ""
     error: str
     fix: str = ""
-    """Empty where none was proven."""
     tags: list[str] = field(default_factory=list)
     evidence: dict[str, Any] | None = None
-    """The `trace`, and the `calls` in it, that show the failure and its fix."""
     mode: str | None = None
     tier: int | None = None
     withheld: str | None = None
-    """Why the step that ended the error is not taught. `fix` is then empty."""
     withheld_fix: str | None = None
-    """That step. It is kept out of `fix`, which users' scripts and older releases would teach."""
+    reviewed: str | None = None
     count: int = 1
-    """How many failures it stands for since a collapse. The others are in the archive."""
     pinned: bool = False
     corrected: str | None = None
-    """When the user replaced the fix."""
     forgotten: bool = False
     extra: dict[str, Any] = field(default_factory=dict, compare=False)
-    """Fields that yaoki does not know."""
 
     @cached_property
     def id(self) -> str:
-        """Names the failure, so it outlasts a correction, a collapse and a change of machine."""
+        """The id that commands take. A correction, a collapse or another machine keeps it."""
         return digest(self.ts, self.task, self.tool, self.error)[:10]
 
     @cached_property
     def signature(self) -> str:
-        """A note with no error is told from the others by its fix."""
+        """The error with its volatile parts masked; for a note with no error, its fix."""
         return signature(self.error) or self.fix
 
     @property
-    def lesson_key(self) -> str:
-        """Equal for records that teach the same thing: this fix for this error."""
-        return digest(self.signature, self.fix)
-
-    @property
-    def carries_id(self) -> bool:
-        """yaoki writes an id once, so two lines that carry it are one failure, merged in twice."""
-        return "id" in self.extra and self.extra["id"] == self.id
-
-    @property
-    def tag_set(self) -> str:
-        return "\n".join(sorted({tag.casefold() for tag in self.tags}))
-
-    @property
     def day(self) -> date:
-        """In UTC, or as typed if it has no zone."""
+        """The date in UTC, or as typed if `ts` has no zone."""
         moment = datetime.fromisoformat(self.ts)
         return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
 
     def time(self, project: Project) -> datetime:
+        """Return `ts` as an aware datetime, in the project's zone if it has none."""
         moment = datetime.fromisoformat(self.ts)
         return moment if moment.tzinfo else moment.replace(tzinfo=project.zone)
 
     def as_json(self) -> dict[str, Any]:
+        """Return the object that `--json` prints: the six fields, the id, and what else is set."""
         six = {name: getattr(self, name) for name in ("ts", "task", "tool", "error", "fix", "tags")}
         optional = {
             name: value
@@ -99,12 +109,46 @@ class Record:
         }
         return six | {"id": self.id} | self.extra | optional
 
-    def as_line(self) -> bytes:
-        text = json.dumps(self.as_json(), ensure_ascii=False, separators=(",", ":"))
-        # Scripts that use str.splitlines would break the line at these.
-        for separator in "\x85\u2028\u2029":
-            text = text.replace(separator, f"\\u{ord(separator):04x}")
-        return text.encode(errors="replace")
+
+def is_observed(record: Record) -> bool:
+    """Return whether yaoki drew the record from a run, as opposed to a person writing it."""
+    return bool(record.evidence or record.mode)
+
+
+def carries_id(record: Record) -> bool:
+    """Return whether yaoki wrote the line. Two lines with its id are one failure, merged twice."""
+    return "id" in record.extra and record.extra["id"] == record.id
+
+
+def lesson_key(record: Record) -> str:
+    """Return a key that is equal for records with the same fix for the same error."""
+    return digest(record.signature, record.fix)
+
+
+def tag_set(record: Record) -> str:
+    """Return a key that is equal for the same tags in any order or letter case."""
+    return "\n".join(sorted({tag.casefold() for tag in record.tags}))
+
+
+def redacted(record: Record, redactor: "Redactor") -> Record:
+    """Return a copy with its secrets masked, which keeps the original's id."""
+    texts = ("task", "tool", "error", "fix", "tags", "mode", "withheld", "withheld_fix")
+    masked: dict[str, Any] = redactor.fields({name: getattr(record, name) for name in texts})
+    try:
+        masked |= redactor.fields({"evidence": record.evidence, "extra": record.extra})
+    except RecursionError:
+        masked |= {"evidence": None, "extra": {}}
+    copy = replace(record, **masked)
+    vars(copy)["id"] = record.id  # fills the cached property
+    return copy
+
+
+def to_line(record: Record) -> bytes:
+    text = json.dumps(record.as_json(), ensure_ascii=False, separators=(",", ":"))
+    # Scripts that use str.splitlines would break the line at these.
+    for separator in "\x85\u2028\u2029":
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return text.encode(errors="replace")
 
 
 def digest(*parts: str) -> str:
@@ -112,7 +156,10 @@ def digest(*parts: str) -> str:
 
 
 def parse_record(line: bytes) -> Record:
-    """The record on a line, typed by hand or not. ValueError says why there is none."""
+    """Parse a line, which may be hand-typed, or raise ValueError with the reason.
+
+    Every reader comes through here, so none of them finds a harmful step in `fix`.
+    """
     fields = _json_object(line)
     keys = {key.strip().lower(): key for key in fields}
     typed = {
@@ -130,12 +177,24 @@ def parse_record(line: bytes) -> Record:
     optional = {
         name: fields.pop(name) for name, kind in _OPTIONAL.items() if type(fields.get(name)) is kind
     }
-    optional["count"] = min(max(optional.get("count", 1), 1), _MOST_REPEATS)
-    return Record(**texts, **optional, tags=tags, extra=fields)
+    optional["count"] = min(max(optional.get("count", 1), 1), _MAX_COUNT)
+    return _with_harm_withheld(Record(**texts, **optional, tags=tags, extra=fields))
+
+
+def _with_harm_withheld(record: Record) -> Record:
+    """Move a harmful fix to `withheld_fix`, unless a person wrote, corrected or accepted it."""
+    if not record.fix:
+        return record
+    if record.withheld_fix:  # yaoki left `fix` empty, so a person has filled it in
+        return replace(record, withheld=None, withheld_fix=None)
+    if not is_observed(record) or record.corrected or record.reviewed == "accepted":
+        return record
+    reason = harm_in(record.fix, record.error)
+    return replace(record, fix="", withheld=reason, withheld_fix=record.fix) if reason else record
 
 
 def with_fields(line: bytes, **changes: object) -> bytes:
-    """A record's line with these fields set, or dropped if None, and the others as typed."""
+    """Return the line with these fields set, or dropped if None. The others stay as typed."""
     fields: dict[str, object] = dict(msgspec.json.decode(line, type=dict[str, msgspec.Raw]))
     keys = {key.strip().lower(): key for key in fields}
     for name, value in changes.items():
@@ -153,7 +212,7 @@ def split_tags(text: str) -> list[str]:
 
 def _json_object(line: bytes) -> dict[str, Any]:
     if len(line) > LEDGER_LINE_BYTES:
-        raise ValueError(f"it is over the limit of {LEDGER_LINE_BYTES // KIB} KiB")
+        raise ValueError(TOO_LONG)
     try:
         value = msgspec.json.decode(line.decode())
     except UnicodeDecodeError:

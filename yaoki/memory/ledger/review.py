@@ -1,78 +1,150 @@
-"""The user's decision on lines that appeared during a run."""
+"""Lists what is withheld from agents, and applies a person's decision on it.
+
+Two things are withheld: a line that appeared in the ledger during a run, and a harmful step that
+ended an error.
+"""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from yaoki.config.project import Project
-from yaoki.memory.ledger.file import Book, meaning
+from yaoki.memory.ledger.file import LedgerFile, canonical
 from yaoki.memory.ledger.line_file import Edit
-from yaoki.memory.ledger.record import digest, parse_record
-from yaoki.memory.ledger.transaction import Books, open_books, read_books
+from yaoki.memory.ledger.record import Record, digest, parse_record, with_fields
+from yaoki.memory.ledger.store import Forgotten
+from yaoki.memory.ledger.timestamps import MAX_AGE
+from yaoki.memory.ledger.transaction import Transaction, read_ledger, transaction
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
 
 @dataclass(frozen=True)
-class Withheld:
+class WithheldLine:
     id: str
-    """Names this very line, so that what is accepted is what was read."""
+    """A digest of the text, so that what is accepted is what was read."""
     file: str
     line: int
     text: str
 
 
-def withheld_lines(project: Project) -> list[Withheld]:
-    return _waiting(read_books(project))
+@dataclass(frozen=True)
+class WithheldStep:
+    id: str
+    """The id of the last record that has this step for this error."""
+    file: str
+    line: int
+    text: str
+    error: str
+    reason: str
 
 
-def settle(project: Project, ids: Sequence[str], *, accept: bool) -> list[Withheld]:
-    """Accept or delete the withheld lines with these ids; with none, all of them."""
-    with open_books(project) as books:
-        waiting = _waiting(books)
-        if unknown := set(ids) - {line.id for line in waiting}:
+Withheld = WithheldLine | WithheldStep
+
+
+def list_withheld(project: Project) -> list[Withheld]:
+    ledger = read_ledger(project)
+    return [*_withheld_lines(ledger), *_withheld_steps(ledger)]
+
+
+def decide(project: Project, ids: Sequence[str], *, accept: bool) -> list[Withheld]:
+    """Accept or reject what has these ids, and return it.
+
+    With no ids, decide on all lines but on no step: a script that accepts whatever `git pull`
+    brought must not release a harmful step unread.
+    """
+    with transaction(project) as ledger:
+        lines, steps = _withheld_lines(ledger), _withheld_steps(ledger)
+        step_of = {ledger.live.records[at].id: step for step in steps for at in steps[step]}
+        if unknown := set(ids) - {line.id for line in lines} - step_of.keys():
             names = one_line(", ".join(sorted(unknown)))
-            raise InputError(f"No withheld line has the id {names}. `yaoki review` lists them.")
-        chosen = [line for line in waiting if not ids or line.id in ids]
-        live, archive = (_edit(book, chosen, accept) for book in (books.live, books.archive))
-        books.commit(live=live, archive=archive)
-    return chosen
+            raise InputError(f"Nothing withheld has the id {names}. `yaoki review` lists the ids.")
+        lines = [line for line in lines if not ids or line.id in ids]
+        live, archive = (_edit(file, lines, accept) for file in (ledger.live, ledger.archive))
+        chosen = dict.fromkeys(step_of[id] for id in ids if id in step_of)
+        for step in chosen:
+            for at in steps[step]:
+                live.replace.setdefault(at, _reviewed(ledger.live.lines[at], step, accept))
+        ledger.commit(live=live, archive=archive)
+    return [*lines, *chosen]
 
 
-def _waiting(books: Books) -> list[Withheld]:
+def _withheld_steps(ledger: Transaction) -> dict[WithheldStep, list[int]]:
+    """Map each undecided step to its live positions. Many runs may have taken the same step."""
+    now, live, forgotten = datetime.now(UTC), ledger.live.records, Forgotten(ledger)
+    decided = {
+        _step_key(record)
+        for record in (*live.values(), *ledger.archive.records_containing(b'"rejected"'))
+        if record.reviewed == "rejected"
+    }
+    decided |= {
+        _step_key(record)
+        for record in live.values()
+        if record.fix and now - record.time(ledger.project) <= MAX_AGE
+    }
+    groups = defaultdict(list)
+    for at, record in live.items():
+        if record.withheld_fix and _step_key(record) not in decided and record not in forgotten:
+            groups[_step_key(record)].append(at)
+    name = ledger.live.raw.path.name
+    return {
+        WithheldStep(last.id, name, group[-1] + 1, text, last.error, last.withheld or ""): group
+        for (_, text), group in groups.items()
+        for last in [live[group[-1]]]
+    }
+
+
+def _step_key(record: Record) -> tuple[str, str]:
+    return record.signature, record.withheld_fix or record.fix
+
+
+def _reviewed(line: bytes, step: WithheldStep, accept: bool) -> bytes:
+    if accept:
+        return with_fields(
+            line, fix=step.text, withheld=None, withheld_fix=None, reviewed="accepted"
+        )
+    # An older record has the step in `fix`, where the user's own scripts would still find it.
+    return with_fields(
+        line, fix="", withheld=step.reason, withheld_fix=step.text, reviewed="rejected"
+    )
+
+
+def _withheld_lines(ledger: Transaction) -> list[WithheldLine]:
     return [
-        Withheld(digest(text)[:10], book.file.path.name, position + 1, text)
-        for book in (books.live, books.archive)
-        for position in book.withheld
-        for text in [book.file.lines[position].decode(errors="replace")]
+        WithheldLine(digest(text)[:10], file.raw.path.name, position + 1, text)
+        for file in (ledger.live, ledger.archive)
+        for position in file.withheld
+        for text in [file.raw.lines[position].decode(errors="replace")]
     ]
 
 
-def _edit(book: Book, chosen: Sequence[Withheld], accept: bool) -> Edit:
-    positions = [line.line - 1 for line in chosen if line.file == book.file.path.name]
+def _edit(file: LedgerFile, chosen: Sequence[WithheldLine], accept: bool) -> Edit:
+    positions = [line.line - 1 for line in chosen if line.file == file.raw.path.name]
     if not accept:
         return Edit(dict.fromkeys(positions))
-    edit = Edit({position: book.file.lines[position] for position in positions})
+    edit = Edit({position: file.raw.lines[position] for position in positions})
     for position in positions:
-        edit.replace |= dict.fromkeys(_originals(book, book.file.lines[position]))
+        edit.replace |= dict.fromkeys(_originals(file, file.raw.lines[position]))
     return edit
 
 
-def _originals(book: Book, altered: bytes) -> list[int]:
-    """The restored line whose place an accepted alteration takes."""
+def _originals(file: LedgerFile, altered: bytes) -> list[int]:
+    """Return the position of the restored line that an accepted alteration replaces, if any."""
     try:
         record = parse_record(altered)
     except ValueError:
         return []
     earlier = [
         position
-        for position, known in book.records.items()
-        if known.id == record.id and meaning(book.lines[position]) != meaning(altered)
+        for position, known in file.records.items()
+        if known.id == record.id and canonical(file.lines[position]) != canonical(altered)
     ]
     mispunctuated = [
         position
-        for position, line in enumerate(book.lines)
-        if position not in book.records and _words(line) == _words(altered)
+        for position, line in enumerate(file.lines)
+        if position not in file.records and _words(line) == _words(altered)
     ]
     return (earlier or mispunctuated)[-1:]
 

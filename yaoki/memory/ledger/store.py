@@ -1,14 +1,21 @@
-"""failures.jsonl, for those who read it or add to it."""
+"""What runs and the observer do with the ledger: read it, append to it, and guard it."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from yaoki.config.project import Project
-from yaoki.memory.ledger.forgotten import Forgotten
-from yaoki.memory.ledger.line_file import Edit
-from yaoki.memory.ledger.record import Record, parse_record
-from yaoki.memory.ledger.transaction import open_books, read_books
+from yaoki.memory.ledger.line_file import Edit, LineFile
+from yaoki.memory.ledger.record import (
+    Record,
+    digest,
+    is_observed,
+    lesson_key,
+    parse_record,
+    to_line,
+)
+from yaoki.memory.ledger.transaction import Transaction, read_ledger, transaction
 from yaoki.util.errors import InputError
 
 
@@ -17,39 +24,97 @@ class Ledger:
         self._project = project
 
     def records(self) -> list[Record]:
-        """The live records in file order, without those that are withheld or forgotten."""
-        books = read_books(self._project)
-        forgotten = Forgotten(books)
-        return [record for record in books.live.records.values() if record not in forgotten]
+        """Return the live records in file order, without withheld lines and forgotten records."""
+        ledger = read_ledger(self._project)
+        forgotten = Forgotten(ledger)
+        return [record for record in ledger.live.records.values() if record not in forgotten]
 
     def append(self, records: Iterable[Record]) -> list[Record]:
         """Add the records that are not live, archived or forgotten already, and return those."""
         offered = [as_read_back(record) for record in records]
         added: dict[str, Record] = {}
-        with open_books(self._project) as books:
-            forgotten = Forgotten(books)
+        with transaction(self._project) as ledger:
+            forgotten = Forgotten(ledger)
             known = {
                 record.id
                 for ts in {record.ts for record in offered}
-                for book in (books.live, books.archive)
-                for record in book.holding(ts.encode())
+                for file in (ledger.live, ledger.archive)
+                for record in file.records_containing(ts.encode())
             }
             for record in offered:
                 if record.id not in known and not forgotten.has_error_of(record):
                     added.setdefault(record.id, record)
-            books.commit(live=Edit(append=[record.as_line() for record in added.values()]))
+            ledger.commit(live=Edit(append=[to_line(record) for record in added.values()]))
         return list(added.values())
 
     def tags(self) -> list[str]:
-        """The tags in use, commonest first."""
+        """Return the tags in use, commonest first."""
         uses = Counter(tag for record in self.records() for tag in record.tags)
         return [tag for tag, _ in uses.most_common()]
 
 
 def as_read_back(record: Record) -> Record:
-    """The record as the next reader will find it. One that would be a bad line is refused."""
+    """Return the record as a reader will parse it, or raise InputError if none could."""
     try:
-        read = parse_record(record.as_line())
+        read = parse_record(to_line(record))
     except ValueError as error:
         raise InputError(f"The record cannot be added: {error}.") from None
     return replace(read, extra=record.extra)
+
+
+class Forgotten:
+    """The set of records that the user has told yaoki to forget.
+
+    A forgotten record stays in the archive with a mark, so the decision travels with the project.
+    A purged one leaves only digests, in the state folder.
+    """
+
+    def __init__(self, ledger: Transaction) -> None:
+        marked = (
+            record
+            for record in ledger.archive.records_containing(b'"forgotten"')
+            if record.forgotten
+        )
+        purged = LineFile.read(_purged_file(ledger.project)).lines
+        self._keys = {*_keys_of(marked), *(key.decode(errors="replace") for key in purged)}
+
+    def __contains__(self, record: Record) -> bool:
+        """Match any observed record of a forgotten error, but not a person's new fix for it."""
+        if not self._keys:
+            return False
+        if record.corrected:
+            return record.id in self._keys
+        if is_observed(record):
+            return self.has_error_of(record)
+        return record.id in self._keys or lesson_key(record) in self._keys
+
+    def has_error_of(self, record: Record) -> bool:
+        return digest(record.signature) in self._keys
+
+
+def remember_purge(project: Project, records: Iterable[Record]) -> None:
+    LineFile.read(_purged_file(project)).append(key.encode() for key in _keys_of(records))
+
+
+def _keys_of(records: Iterable[Record]) -> set[str]:
+    return {
+        key
+        for record in records
+        for key in (record.id, lesson_key(record), digest(record.signature))
+    }
+
+
+def _purged_file(project: Project) -> Path:
+    return project.state / "purged.txt"
+
+
+def begin_run(project: Project, run_id: str) -> None:
+    """Start guarding: a change that yaoki does not make is now withheld or undone."""
+    with transaction(project) as ledger:
+        ledger.guard.begin(run_id, [ledger.live, ledger.archive])
+
+
+def end_run(project: Project, run_id: str) -> list[str]:
+    """Stop guarding for the run, and return the guard's notes. A second call returns none."""
+    with transaction(project) as ledger:
+        return ledger.guard.end(run_id)

@@ -1,4 +1,4 @@
-"""Timestamps as people type them. One that could mean two days is refused, never guessed."""
+"""Parses timestamps as people type them. One that could mean two days is refused, never guessed."""
 
 import re
 import unicodedata
@@ -24,9 +24,9 @@ def now_stamp() -> str:
 
 
 def iso_spelling(typed: str) -> str:
-    """The time in ISO 8601, with a zone only if it had one. ValueError says why there is none."""
+    """Convert to ISO 8601, with a zone only if it had one, or raise ValueError with the reason."""
     try:
-        text = typed if _is_iso(typed) else _respelt(typed)
+        text = typed if _is_iso(typed) else _to_iso(typed)
         if not 1970 <= datetime.fromisoformat(text).year < 3000:
             raise ValueError("has an unlikely year")
     except ValueError as error:
@@ -44,7 +44,7 @@ def _is_iso(text: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _respelt(typed: str) -> str:
+def _to_iso(typed: str) -> str:
     if len(typed) > _LONGEST_SPELLING:
         raise ValueError("is not a date")
     text = unicodedata.normalize("NFKC", typed).strip().upper()
@@ -54,9 +54,9 @@ def _respelt(typed: str) -> str:
     text = _JAPANESE_DAY.sub(r"\1-\2-\3 ", _NAME_BEFORE_OFFSET.sub("", text))
     text = _JAPANESE_CLOCK.sub(lambda clock: ":".join(clock.groups("00")), text)
     year_first = text[:4].isdigit()
-    # Two readings, with opposite habits and defaults, agree only if the text leaves nothing open.
-    one = _reading(text, day_first=False, default="2000-01-01")
-    other = _reading(text, day_first=not year_first, default="2004-03-02")
+    # Two parses, with opposite day order and different defaults, agree only if it is unambiguous.
+    one = _parse(text, day_first=False, default="2000-01-01")
+    other = _parse(text, day_first=not year_first, default="2004-03-02")
     if str(one.year) not in text or one.year != other.year:
         raise ValueError("needs a year of four digits")
     if one != other:
@@ -65,7 +65,7 @@ def _respelt(typed: str) -> str:
     return one.isoformat()
 
 
-def _reading(text: str, *, day_first: bool, default: str) -> datetime:
+def _parse(text: str, *, day_first: bool, default: str) -> datetime:
     from dateutil import parser
 
     try:

@@ -1,4 +1,4 @@
-"""Finding the lines of a program's output that say what went wrong."""
+"""Finds the lines of a program's output that say what went wrong."""
 
 import re
 from enum import IntEnum
@@ -96,7 +96,7 @@ _COMPLAINT = re.compile(
 
 
 def read_lines(output: str) -> list[Line]:
-    """The output's lines in order, without prompts, stack frames and the agent's own wrapping."""
+    """Return the output's lines in order, without prompts, stack frames or the agent's wrapping."""
     lines = []
     traceback_at: int | None = None  # the indent of the block that is being read
     warning_at: int | None = None
@@ -123,7 +123,7 @@ def read_lines(output: str) -> list[Line]:
 
 
 def ranked_lines(output: str) -> list[Line]:
-    """The output's lines, the one that best names the error first.
+    """Return the output's lines, the one that best names the error first.
 
     Other errors follow from the first missing command or module. Otherwise a program dies of its
     last exception, while a compiler's or a shell's later errors follow from the first.

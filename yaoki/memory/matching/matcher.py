@@ -1,14 +1,13 @@
-"""Finding the records of the error that a raw output shows."""
+"""Finds the recorded errors that a raw output shows."""
 
 import builtins
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from yaoki.memory.matching.error_lines import Line, Strength, ranked_lines
 from yaoki.memory.matching.signatures import error_line, signature
-from yaoki.memory.matching.variants import are_variants
 
 _LINES_TRIED = 200
 # Japanese has no spaces, so each of its characters counts as a word.
@@ -24,10 +23,25 @@ _LEFT_OUT = re.compile(
     r"(?<![\w.])(?:\w+\.)+(?=\w+(?:error|exception)\b)|(?<=\d{3}) (?:client|server) error:"
 )
 _ECHOED = re.compile(r"[a-z]+")
+_MODULE = "no module named "
+_MACHINE_FAULT = re.compile(
+    r"no space left|disk quota|read-only file system|too many open files|input/output error"
+    r"|stale (?:nfs )?file handle|cross-device link|dubious ownership|空き(?:領域|容量)がありません"
+)
+_PATH_FAULT = re.compile(
+    r"no such|not found|not exist|(?:not|n.?t) find|missing|denied|not authorized|^assertion"
+)
+_FILE = re.compile(r"(?<!\S)\S*(?:/|<tmp>|\w\.[a-z])\S*")
+# A URL keeps its host.
+_PATH = re.compile(r"(?<!\S)(?:(\w+://[^\s/]+)\S*|\S*/\S*)")
+_EXPLANATION_WORDS = 18
+# A very long error is stored cut short, at a word that depends on the length of its paths.
+_MAY_BE_CUT_CHARS = 250
+_WORDS_BEFORE_CUT = 30
 
 
 class ErrorIndex:
-    """Matches signatures, their variants, and errors typed as part of a line. Never likeness."""
+    """Matches by signature, by variant, or by a typed part of a line. There is no fuzzy match."""
 
     def __init__(self, errors: Iterable[str]) -> None:
         self._positions: dict[str, list[int]] = defaultdict(list)
@@ -36,7 +50,7 @@ class ErrorIndex:
         self._positions.pop("", None)
 
     def matches(self, output: str) -> list[int]:
-        """The positions of the errors that `output` shows: best first, then latest first."""
+        """Return the positions of the errors that `output` shows: best first, then latest first."""
         own, lines = signature(error_line(output)), ranked_lines(output)[:_LINES_TRIED]
         # A summary such as "make: *** Error 2" ends many different failures, unless it
         # names the package that failed.
@@ -49,7 +63,7 @@ class ErrorIndex:
     def _also_shown(self, own: str, lines: list[Line]) -> Iterator[str]:
         typed = _phrase(own)
         yield from (known for known, phrase in self._phrases if _paths_agree(phrase, typed))
-        yield from (known for known, _ in self._phrases if are_variants(known, own))
+        yield from (known for known, _ in self._phrases if _are_variants(known, own))
         # Beside a real error, a lone word such as "killed" is the script's own echo.
         lines = lines[:1] + [one for one in lines[1:] if not _is_echo(one)]
         shown = [signature(line.text) for line in lines]
@@ -66,7 +80,7 @@ class ErrorIndex:
 
 
 def _paths_agree(one: str, other: str) -> bool:
-    """One file may be given as `./run.sh` and as `/app/run.sh`, but not as `/srv/run.sh` too."""
+    """Compare word by word, letting `./run.sh` equal `/app/run.sh`, but not two absolute paths."""
     ours, theirs = one.split(), other.split()
     return len(ours) == len(theirs) and all(
         a == b or a.endswith(f"/{b.removeprefix('./')}") or b.endswith(f"/{a.removeprefix('./')}")
@@ -85,3 +99,21 @@ def _phrase(text: str) -> str:
 
 def _is_specific(text: str) -> bool:
     return any(not _VAGUE.fullmatch(word) for word in _WORD.findall(_LEFT_OUT.sub("", text)))
+
+
+def _are_variants(one: str, other: str) -> bool:
+    """Return whether two signatures differ only in a part that does not change the fix."""
+    if one.startswith(_MODULE):  # a package, and a module inside it
+        return one.startswith(f"{other}.") or other.startswith(f"{one}.")
+    return one[:4] == other[:4] and _mask_paths(one) == _mask_paths(other)
+
+
+@lru_cache(maxsize=4096)
+def _mask_paths(signature: str) -> str:
+    """Mask the paths in a machine fault or a long explanation. Elsewhere they are the subject."""
+    if _MACHINE_FAULT.search(signature):
+        return _FILE.sub("/", signature)
+    if signature.count(" ") < _EXPLANATION_WORDS or _PATH_FAULT.search(signature):
+        return signature
+    words = _PATH.sub(r"\1/", signature).split()
+    return " ".join(words[:_WORDS_BEFORE_CUT] if len(signature) > _MAY_BE_CUT_CHARS else words)

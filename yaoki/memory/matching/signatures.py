@@ -1,4 +1,4 @@
-"""An error's identity: its volatile parts masked and its subject kept."""
+"""Computes an error's signature: its text with times, ids and temporary paths masked."""
 
 import re
 import unicodedata
@@ -57,14 +57,14 @@ _QUOTES = re.compile("['\"`‘’“”]")
 
 
 def error_line(output: str) -> str:
-    """The one line that a record keeps of a failing output."""
+    """Return the one line that a record keeps of a failing output."""
     lines = ranked_lines(output)
     return one_line(lines[0].text if lines else output, _ERROR_CHARS)
 
 
 @lru_cache(maxsize=4096)
 def signature(error: str) -> str:
-    """Equal for two sightings of one error. A missing numpy and a missing torch are two."""
+    """Return a key that is equal for repeats of an error. Missing numpy and torch are two."""
     text = _folded(error)
     if "module" in text and (module := _NO_MODULE.search(text)):
         return f"no module named {module[1]}"
@@ -79,7 +79,7 @@ def signature(error: str) -> str:
 
 
 def wording(error: str) -> str:
-    """Finer than a signature: it also keeps which shell or interpreter reported the error."""
+    """Return a finer key than the signature, which keeps the reporting shell or interpreter."""
     return _mask(_folded(error))
 
 
@@ -106,14 +106,14 @@ def _mask(text: str) -> str:
 
 
 def _mask_temporary(found: re.Match[str]) -> str:
-    """A file's own name is kept, unless it is made up too."""
+    """Mask a temporary folder. Keep the file's name unless that is random too."""
     folder, _, name = found[0].rstrip("/.").rpartition("/")
-    is_made_up = folder.endswith(("/tmp", "/temp", "/t")) and not _PLAIN_FILE.fullmatch(name)
-    return f"<tmp>/{name}" if _STABLE_NAME.fullmatch(name) and not is_made_up else "<tmp>"
+    is_random = folder.endswith(("/tmp", "/temp", "/t")) and not _PLAIN_FILE.fullmatch(name)
+    return f"<tmp>/{name}" if _STABLE_NAME.fullmatch(name) and not is_random else "<tmp>"
 
 
 def _mask_number(found: re.Match[str]) -> str:
-    """Status codes, service ports and names such as sqlite3 or TS2304 are part of the subject."""
+    """Mask a number, but for status codes, service ports and names such as sqlite3 or TS2304."""
     word, text = found[0], found.string
     if not word.isdigit():
         return word if _NAME_WITH_DIGITS.fullmatch(word) else "#"

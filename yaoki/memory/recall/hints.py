@@ -1,4 +1,4 @@
-"""Handing over a proven fix as a call fails. Agents' hooks import this, so it stays light."""
+"""Gives an agent the proven fix when a call fails. Hooks import this, so it must load fast."""
 
 import json
 import logging
@@ -10,6 +10,7 @@ from yaoki.util.files import write_atomically
 
 if TYPE_CHECKING:
     from yaoki.config.project import Project
+    from yaoki.redaction.redactor import Redactor
 
 logger = logging.getLogger(__name__)
 
@@ -19,19 +20,23 @@ _GIVEN_FOLDER = "hints-given"
 _MOST_HINTS = 2000
 
 
-def prepare_hints(project: "Project", state_dir: Path) -> None:
-    """Set aside the fixes that a run may be given, so that no hook has to read the ledger."""
+def prepare_hints(project: "Project", state_dir: Path, redactor: "Redactor | None" = None) -> None:
+    """Save the fixes that a run may be given, so that no hook has to read the ledger."""
     from yaoki.memory.recall.lessons import lesson_line
-    from yaoki.memory.recall.search import proven_lessons
+    from yaoki.memory.recall.search import for_agent, proven_lessons
 
     records = proven_lessons(project)[:_MOST_HINTS]
-    hints = [(record.id, record.error, lesson_line(record)) for record in records]
+    # The error is only matched against raw output, never shown, so it is not redacted.
+    hints = [
+        (record.id, record.error, lesson_line(shown))
+        for record, shown in zip(records, for_agent(records, redactor), strict=True)
+    ]
     (state_dir / _GIVEN_FOLDER).mkdir(parents=True, exist_ok=True)
     write_atomically(state_dir / _HINTS_FILE, json.dumps(hints, ensure_ascii=False))
 
 
 def take_hint(state_dir: Path, output: str) -> str | None:
-    """The lesson for a failing call's output, unless this run has had it. It never raises."""
+    """Return the lesson for a failing call's output, unless this run has had it. Never raise."""
     try:
         hints = json.loads((state_dir / _HINTS_FILE).read_bytes())
         for position in ErrorIndex(error for _, error, _ in hints).matches(output):

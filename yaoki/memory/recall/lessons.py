@@ -1,4 +1,4 @@
-"""Records as an agent reads them. Whatever a record holds, it stays inside one quoted line."""
+"""Formats records for an agent. Whatever a record holds, it stays inside one quoted line."""
 
 import re
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ _INVISIBLE = re.compile("[\u200b\u2060\ufeff\U000e0000-\U000e007f]")
 
 
 def lesson_line(record: Record) -> str:
-    """At most 600 characters."""
+    """Format a record as one line of at most 600 characters."""
     tool = _quoted(record.tool, 40) if record.tool else "a call"
     fix = f"What fixed it: {_quoted(record.fix, 300)}" if record.fix else "No fix is known."
     error = _quoted(record.error, 180)
@@ -26,13 +26,13 @@ def lesson_line(record: Record) -> str:
 
 
 def lessons_block(records: Iterable[Record]) -> str:
-    """What goes at the head of a prompt; empty with no records."""
+    """Format the section that heads a prompt. With no records it is empty."""
     lines = [f"- {lesson_line(record)}" for record in records]
     return "\n".join([_HEADING, *lines]) if lines else ""
 
 
 def _quoted(text: str, limit: int) -> str:
     # Quotation marks that commands do not use, so a fix can be copied as it stands.
-    inert = _INVISIBLE.sub("", one_line(text, limit)).replace("«", '"').replace("»", '"')
-    inert = _TAG.sub(r"‹\1›", _FENCE.sub(r"\1", inert))
-    return f"«{inert}»"
+    safe = _INVISIBLE.sub("", one_line(text, limit)).replace("«", '"').replace("»", '"')
+    safe = _TAG.sub(r"‹\1›", _FENCE.sub(r"\1", safe))
+    return f"«{safe}»"

@@ -1,15 +1,16 @@
-"""Choosing lessons. Pure: records, a request and a time in, the best first out."""
+"""Ranks lessons for a task, in languages with and without spaces. It does no I/O."""
 
 import math
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.record import Record, lesson_key
 from yaoki.memory.recall.usage import Usage
-from yaoki.memory.recall.words import fold, keywords, mentions
 from yaoki.util.text import one_line
 
 Dated = tuple[datetime, Record]
@@ -21,10 +22,21 @@ _OTHER_TASK_DAMPING = 0.25
 _MOST_QUERY_WORDS = 12
 _MOST_PROMPT_WORDS = 100
 _PROMPT_CHARS = 4000
+_JAPANESE = "\u3040-\u30ff\u3400-\u9fff"
+_PIECE = re.compile(rf"([{_JAPANESE}]+)|[^\s,;、。「」{_JAPANESE}]+")
+# Kanji and katakana carry the meaning; the hiragana between them are mostly grammar.
+_JAPANESE_STEM = re.compile("[\u30a1-\u30fa\u30fc]+|[\u3400-\u9fff]+")
+_PUNCTUATION = ".:!?'\"`()[]{}<>*#-"
+_FILLER = re.compile(
+    "an|and|are|as|at|be|by|do|for|from|if|in|is|it|its|of|on|or|please|so|that|the|then|this|to"
+    "|was|we|with|you|your"
+)
 
 
 @dataclass(frozen=True)
 class Request:
+    """The work that lessons are wanted for."""
+
     task: str
     prompt: str
     tags: Sequence[str] = ()
@@ -58,24 +70,24 @@ class Request:
 
 
 def precedence(dated: Dated) -> tuple[str, bool, datetime]:
-    """Of one error's records, the greatest speaks for all: a correction, else the newest fix."""
+    """Return the sort key among one error's records: a correction wins, else the newest fix."""
     time, record = dated
     return record.corrected or "", bool(record.fix), time
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """Every sighting of one error."""
+    """All records of one error."""
 
-    sightings: Sequence[Dated]
+    occurrences: Sequence[Dated]
 
     @cached_property
     def record(self) -> Record:
-        return max(reversed(self.sightings), key=precedence)[1]
+        return max(reversed(self.occurrences), key=precedence)[1]
 
     @cached_property
     def text(self) -> str:
-        records = (record for _, record in self.sightings)
+        records = (record for _, record in self.occurrences)
         parts = ((one.task, one.tool, one.error, one.fix, *one.tags) for one in records)
         return fold("\n".join({text for part in parts for text in part}))
 
@@ -84,34 +96,36 @@ def lessons_in(records: Iterable[Dated]) -> list[Lesson]:
     by_signature = defaultdict(list)
     for time, record in records:
         by_signature[record.signature].append((time, record))
-    return [Lesson(sightings) for sightings in by_signature.values()]
+    return [Lesson(occurrences) for occurrences in by_signature.values()]
 
 
 def rank(
     records: Iterable[Dated], request: Request, usage: Mapping[str, Usage], now: datetime
 ) -> list[Record]:
-    """One record for each error, best first."""
+    """Return one record for each error, best first."""
     lessons = lessons_in(records)
 
-    def merit(lesson: Lesson, of_query: float, of_prompt: float) -> tuple[bool, bool, int, float]:
-        seen = [record for _, record in lesson.sightings]
-        use = usage.get(lesson.record.lesson_key, Usage())
+    def sort_key(
+        lesson: Lesson, of_query: float, of_prompt: float
+    ) -> tuple[bool, bool, int, float]:
+        seen = [record for _, record in lesson.occurrences]
+        use = usage.get(lesson_key(lesson.record), Usage())
         is_pinned = any(record.pinned for record in seen)
         is_relevant = of_query > 0 or any(
             request.is_task_of(record) or request.shares_tag_with(record) for record in seen
         )
         wording = 1 + _QUERY_WEIGHT * of_query**2 + of_prompt
         score = _frequency(lesson, request, now) * wording * use.help_rate
-        return is_pinned, is_relevant, _standing(lesson.record, use), score
+        return is_pinned, is_relevant, _fix_rank(lesson.record, use), score
 
     overlaps = _overlaps(lessons, request.query), _overlaps(lessons, request.words)
-    merits = map(merit, lessons, *overlaps)
-    ranked = sorted(zip(merits, range(len(lessons)), strict=True), reverse=True)
+    keys = map(sort_key, lessons, *overlaps)
+    ranked = sorted(zip(keys, range(len(lessons)), strict=True), reverse=True)
     return [lessons[position].record for _, position in ranked]
 
 
-def _standing(record: Record, use: Usage) -> int:
-    """A fix that does not help sinks below the others, and a failure with no fix comes last."""
+def _fix_rank(record: Record, use: Usage) -> int:
+    """Rank a corrected fix over a proven one, then one that does not help, then no fix."""
     if not record.fix:
         return 0
     if use.has_failed:
@@ -120,10 +134,10 @@ def _standing(record: Record, use: Usage) -> int:
 
 
 def _frequency(lesson: Lesson, request: Request, now: datetime) -> float:
-    """An error of many tasks is the machine's; one that a single other task repeats is its own."""
+    """Count occurrences, decayed by age. Damp one other task's repeats, which are its own."""
     here = 0.0
     elsewhere: dict[str, float] = defaultdict(float)
-    for time, record in lesson.sightings:
+    for time, record in lesson.occurrences:
         weight = record.count * math.pow(0.5, max(0, (now - time) / _HALF_LIFE))
         if request.is_task_of(record):
             here += weight
@@ -134,7 +148,7 @@ def _frequency(lesson: Lesson, request: Request, now: datetime) -> float:
 
 
 def _overlaps(lessons: Sequence[Lesson], words: Sequence[str]) -> list[float]:
-    """For each lesson, the share of the words that it mentions. Rare words count for more."""
+    """Return the share of the words that each lesson mentions. Rare words count for more."""
     found, total = [0.0] * len(lessons), 0.0
     for word in words:
         holders = [at for at, lesson in enumerate(lessons) if mentions(lesson.text, word)]
@@ -143,3 +157,34 @@ def _overlaps(lessons: Sequence[Lesson], words: Sequence[str]) -> list[float]:
         for at in holders:
             found[at] += rarity
     return [part / total if total else 0 for part in found]
+
+
+def fold(text: str) -> str:
+    """Return the text without differences of letter case or character width."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def keywords(text: str) -> list[str]:
+    """Return the distinct words worth looking for, folded."""
+    words = []
+    for piece in _PIECE.finditer(fold(text)):
+        if japanese := piece[1]:
+            stems = _JAPANESE_STEM.findall(japanese)
+            words += [part for stem in stems for part in _parts(stem)]
+        else:
+            words.append(piece[0].strip(_PUNCTUATION))
+    meaningful = [word for word in words if len(word) > 1 and not _FILLER.fullmatch(word)]
+    return list(dict.fromkeys(meaningful or fold(text).split()))
+
+
+def mentions(folded: str, word: str) -> bool:
+    """Match the word at the start of a word: `port` is in `ports`, but not in `import`."""
+    if word not in folded:
+        return False
+    return not word[0].isascii() or bool(re.search(f"(?<![a-z]){re.escape(word)}", folded))
+
+
+def _parts(stem: str) -> list[str]:
+    """Split a Japanese compound into overlapping pieces, since it has no spaces."""
+    size = 2 if stem[0] >= "\u3400" else 4
+    return [stem[start : start + size] for start in range(max(1, len(stem) - size + 1))]

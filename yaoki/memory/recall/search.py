@@ -1,75 +1,116 @@
-"""What the ledger has to say before a run, and about an error."""
+"""Finds the lessons for a task, and the records of an error."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 from yaoki.config.project import Project
-from yaoki.memory.ledger.forgotten import Forgotten
-from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.line_file import LineFile
+from yaoki.memory.ledger.record import Record, redacted
+from yaoki.memory.ledger.store import Forgotten
 from yaoki.memory.ledger.timestamps import MAX_AGE
-from yaoki.memory.ledger.transaction import Books, read_books
+from yaoki.memory.ledger.transaction import Transaction, read_ledger
 from yaoki.memory.matching.matcher import ErrorIndex
 from yaoki.memory.matching.signatures import error_line, signature, wording
 from yaoki.memory.recall.ranking import Dated, Request, lessons_in, precedence, rank
 from yaoki.memory.recall.shortlist import shortlist
 from yaoki.memory.recall.usage import read_usage
+from yaoki.redaction.redactor import Redactor
+from yaoki.util.errors import InputError
+from yaoki.util.sizes import TOOL_OUTPUT_CHARS
+from yaoki.util.text import clip, one_line
 
 _STABLE_WORD = re.compile(r"(?<!<)\b[^\W\d]{3,}\d*")
 _MOST_ERROR_WORDS = 8
 
 
-def lessons_for(
-    project: Project, *, task: str, prompt: str, tags: Sequence[str] = (), limit: int = 8
+def recall(
+    project: Project, text: str | None = None, *, error: str | None = None, limit: int = 8
 ) -> list[Record]:
-    """The records for the head of a run's prompt: each of another error, best first."""
-    books, request, now = read_books(project), Request(task, prompt, tags), datetime.now(UTC)
+    """Return the lessons for a job's name, a task or words, or the records of an error."""
+    if limit < 0:
+        raise InputError("The limit must be 0 or more.")
+    if text is None and error is not None:
+        return for_agent(records_of_error(project, clip(error, TOOL_OUTPUT_CHARS))[:limit])
+    if text is None or error is not None:
+        raise InputError("Give either a task or words, or --error with a failing call's output.")
+    # Loading the settings takes as long as reading 50,000 records, so look for the name first.
+    may_be_job = text.encode(errors="replace") in LineFile.read(project.settings_file).content
+    if may_be_job and (job := project.settings.jobs.get(text)):
+        from yaoki.config.loading import read_text
+
+        file = job.prompt_file
+        prompt = read_text(project.root / file.expanduser()) if file else job.prompt
+        return lessons_for(project, task=job.task, prompt=prompt, tags=job.tags, limit=limit)
+    return lessons_for(project, task=one_line(text, 60), prompt=text, limit=limit)
+
+
+def for_agent(records: Iterable[Record], redactor: Redactor | None = None) -> list[Record]:
+    """Return copies that an agent may see: no withheld step, and secrets masked."""
+    redactor = redactor or Redactor(os.environ)
+    return [redacted(replace(one, withheld=None, withheld_fix=None), redactor) for one in records]
+
+
+def lessons_for(
+    project: Project,
+    *,
+    task: str,
+    prompt: str,
+    tags: Sequence[str] = (),
+    limit: int = 8,
+    redactor: Redactor | None = None,
+) -> list[Record]:
+    """Return the records for the head of a run's prompt: one for each error, best first."""
+    ledger, request, now = read_ledger(project), Request(task, prompt, tags), datetime.now(UTC)
     records = shortlist(
-        books.live,
+        ledger.live,
         since=(now - MAX_AGE - timedelta(days=1)).date(),
         task=task,
         words=[*request.query, *map(str.lower, tags)],
     )
-    return rank(_fresh(books, records, now), request, read_usage(project), now)[:limit]
+    ranked = rank(_fresh(ledger, records, now), request, read_usage(project), now)
+    return for_agent(ranked[:limit], redactor)
 
 
 def proven_lessons(project: Project) -> list[Record]:
-    """The fix that may be given for each error, the latest error first."""
-    books = read_books(project)
-    lessons = lessons_in(_fresh(books, books.live.records.values(), datetime.now(UTC)))
-    lessons.sort(key=lambda lesson: max(time for time, _ in lesson.sightings), reverse=True)
+    """Return the best fresh record with a fix for each error, latest first and not redacted."""
+    ledger = read_ledger(project)
+    lessons = lessons_in(_fresh(ledger, ledger.live.records.values(), datetime.now(UTC)))
+    lessons.sort(key=lambda lesson: max(time for time, _ in lesson.occurrences), reverse=True)
     return [lesson.record for lesson in lessons if lesson.record.fix]
 
 
 def records_of_error(project: Project, output: str) -> list[Record]:
-    """Of any age, best first. The archive answers if the live file does not know the error."""
-    books = read_books(project)
+    """Return the error's records of any age, best first; from the archive if none is live."""
+    ledger = read_ledger(project)
     error = error_line(output)
     words = _STABLE_WORD.findall(signature(error))
     words = sorted(dict.fromkeys(words), key=len, reverse=True)[:_MOST_ERROR_WORDS]
     worded = wording(error)
 
-    def merit(sighting: Dated) -> tuple[str, bool, bool, datetime]:
-        """One interpreter's missing module may need another fix than another's."""
-        corrected, has_fix, time = precedence(sighting)
-        return corrected, has_fix, wording(sighting[1].error) == worded, time
+    def sort_key(dated: Dated) -> tuple[str, bool, bool, datetime]:
+        """Prefer the same wording: a missing module's fix can depend on the interpreter."""
+        corrected, has_fix, time = precedence(dated)
+        return corrected, has_fix, wording(dated[1].error) == worded, time
 
-    for book in (books.live, books.archive):
-        known = _dated(books, shortlist(book, since=date.min, words=words))
+    for file in (ledger.live, ledger.archive):
+        known = _dated(ledger, shortlist(file, since=date.min, words=words))
         matches = [known[at] for at in ErrorIndex(one.error for _, one in known).matches(output)]
         if matches:
             return [
                 record
                 for lesson in lessons_in(matches)
-                for _, record in sorted(lesson.sightings, key=merit, reverse=True)
+                for _, record in sorted(lesson.occurrences, key=sort_key, reverse=True)
             ]
     return []
 
 
-def _fresh(books: Books, records: Iterable[Record], now: datetime) -> list[Dated]:
-    return [(time, record) for time, record in _dated(books, records) if now - time <= MAX_AGE]
+def _fresh(ledger: Transaction, records: Iterable[Record], now: datetime) -> list[Dated]:
+    return [(time, record) for time, record in _dated(ledger, records) if now - time <= MAX_AGE]
 
 
-def _dated(books: Books, records: Iterable[Record]) -> list[Dated]:
-    forgotten = Forgotten(books)
-    return [(record.time(books.project), record) for record in records if record not in forgotten]
+def _dated(ledger: Transaction, records: Iterable[Record]) -> list[Dated]:
+    forgotten = Forgotten(ledger)
+    return [(record.time(ledger.project), record) for record in records if record not in forgotten]

@@ -1,7 +1,7 @@
-"""Which records of a very large ledger are worth reading in full.
+"""Picks the records of a very large ledger that are worth parsing in full.
 
 Masking an error costs many times what reading its line does, so past `READ_WHOLE` lines only a
-bounded number of records are weighed: the best of each sort that could win, and an even sample
+bounded number of records are weighed: the best of each group that could win, and an even sample
 from which the commonest errors show.
 """
 
@@ -13,18 +13,18 @@ from itertools import islice
 
 import msgspec
 
-from yaoki.memory.ledger.file import Book
+from yaoki.memory.ledger.file import LedgerFile
 from yaoki.memory.ledger.record import Record
 
 READ_WHOLE = 3000
-_OF_EACH_SORT = 100
+_OF_EACH_GROUP = 100
 _OF_EACH_WORD = 25
 _SAMPLED = 200
 _HITS_WEIGHED = 1000
 _BLOCK_LINES = 1000
 
 
-class _Glance(msgspec.Struct, gc=False):
+class _Preview(msgspec.Struct, gc=False):
     ts: str
     error: str
     task: str = ""
@@ -34,49 +34,51 @@ class _Glance(msgspec.Struct, gc=False):
     corrected: str | None = None
 
 
-def shortlist(book: Book, *, since: date, task: str = "", words: Sequence[str]) -> list[Record]:
-    """In file order. The caller still has to leave out records from before `since`."""
-    if len(book.lines) <= READ_WHOLE:
-        return list(book.records.values())
-    glances, first_day = _glances(book), since.isoformat()
+def shortlist(
+    file: LedgerFile, *, since: date, task: str = "", words: Sequence[str]
+) -> list[Record]:
+    """Return the candidates in file order. The caller must still drop those before `since`."""
+    if len(file.lines) <= READ_WHOLE:
+        return list(file.records.values())
+    previews, first_day = _previews(file), since.isoformat()
     recent, same_task, marked = [], [], []
-    for at, glance in enumerate(glances):
-        if glance.ts >= first_day:
+    for at, preview in enumerate(previews):
+        if preview.ts >= first_day:
             recent.append(at)
-            if glance.task == task:
+            if preview.task == task:
                 same_task.append(at)
-            if glance.count > 1 or glance.pinned or glance.corrected:
-                marked.append((glance.pinned, glance.corrected or "", glance.count, at))
+            if preview.count > 1 or preview.pinned or preview.corrected:
+                marked.append((preview.pinned, preview.corrected or "", preview.count, at))
     chosen = {at for *_, at in heapq.nlargest(_SAMPLED, marked)}
-    for sort in (recent, same_task):
-        chosen.update(sort[:: len(sort) // _SAMPLED + 1])
-        chosen.update(islice((at for at in reversed(sort) if glances[at].fix), _OF_EACH_SORT))
-    chosen.update(_mentioning(book.lines, words, set(recent)))
-    return list(book.parse(sorted(chosen)).values())
+    for group in (recent, same_task):
+        chosen.update(group[:: len(group) // _SAMPLED + 1])
+        chosen.update(islice((at for at in reversed(group) if previews[at].fix), _OF_EACH_GROUP))
+    chosen.update(_mentioning(file.lines, words, set(recent)))
+    return list(file.parse(sorted(chosen)).values())
 
 
-def _glances(book: Book) -> list[_Glance]:
-    """One for each line. Only a line of unusual form is parsed in full, or reported as bad."""
-    decode = msgspec.json.Decoder(_Glance).decode
-    glances, unusual = [], []
-    for at, line in enumerate(book.lines):
+def _previews(file: LedgerFile) -> list[_Preview]:
+    """Decode a few fields of each line. Only an unusual line is parsed in full, or reported."""
+    decode = msgspec.json.Decoder(_Preview).decode
+    previews, unusual = [], []
+    for at, line in enumerate(file.lines):
         try:
-            glance = decode(line)
-            datetime.fromisoformat(glance.ts)
+            preview = decode(line)
+            datetime.fromisoformat(preview.ts)
         except (ValueError, RecursionError):
-            glance = _Glance(ts="", error="")
+            preview = _Preview(ts="", error="")
             unusual.append(at)
-        glances.append(glance)
-    for at, record in book.parse(unusual).items():
-        glances[at] = msgspec.convert(record, _Glance, from_attributes=True)
-    return glances
+        previews.append(preview)
+    for at, record in file.parse(unusual).items():
+        previews[at] = msgspec.convert(record, _Preview, from_attributes=True)
+    return previews
 
 
 def _mentioning(lines: Sequence[bytes], words: Sequence[str], among: set[int]) -> Iterator[int]:
-    """For each word, its last lines, preferring those that hold the other words too."""
+    """Yield each word's last lines, preferring those that contain the other words too."""
     spellings = {form for word in words if word for form in _spellings(word)}
 
-    def merit(at: int) -> tuple[int, int]:
+    def sort_key(at: int) -> tuple[int, int]:
         return sum(map(lines[at].lower().__contains__, spellings)), at
 
     hits: dict[bytes, list[int]] = {form: [] for form in spellings}
@@ -87,9 +89,9 @@ def _mentioning(lines: Sequence[bytes], words: Sequence[str], among: set[int]) -
             break
         text = b"\n".join(lines[max(0, end - _BLOCK_LINES) : end]).lower()
         for form in wanted:
-            hits[form] += (at for at in _lines_holding(form, text, end - 1) if at in among)
+            hits[form] += (at for at in _lines_containing(form, text, end - 1) if at in among)
     for found in hits.values():
-        yield from heapq.nlargest(_OF_EACH_WORD, found[:_HITS_WEIGHED], key=merit)
+        yield from heapq.nlargest(_OF_EACH_WORD, found[:_HITS_WEIGHED], key=sort_key)
 
 
 def _spellings(word: str) -> Iterable[bytes]:
@@ -98,8 +100,8 @@ def _spellings(word: str) -> Iterable[bytes]:
             yield json.dumps(cased, ensure_ascii=escaped)[1:-1].encode(errors="replace").lower()
 
 
-def _lines_holding(word: bytes, text: bytes, last: int) -> Iterator[int]:
-    """Backwards from the text's last line, whose position is `last`."""
+def _lines_containing(word: bytes, text: bytes, last: int) -> Iterator[int]:
+    """Yield matching positions backwards. `last` is the position of the text's last line."""
     position, end = last, len(text)
     while (hit := text.rfind(word, 0, end)) >= 0:
         position -= text.count(b"\n", hit, end)

@@ -1,4 +1,4 @@
-"""Whether lessons help: how often each was shown, and how often its error came back anyway."""
+"""Counts how often each lesson was shown, and how often its error came back anyway."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -11,13 +11,14 @@ import msgspec
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.line_file import LineFile
-from yaoki.memory.ledger.transaction import open_books, read_books
+from yaoki.memory.ledger.record import lesson_key
+from yaoki.memory.ledger.transaction import read_ledger, transaction
 from yaoki.memory.matching.matcher import ErrorIndex
 
 if TYPE_CHECKING:
     from yaoki.traces.events import Event
 
-_FAIR_TRIAL = 3
+_RETURNS_BEFORE_DEMOTION = 3
 
 
 @dataclass
@@ -32,10 +33,10 @@ class Usage:
 
     @property
     def has_failed(self) -> bool:
-        return self.came_back >= _FAIR_TRIAL and self.came_back > self.shown / 2
+        return self.came_back >= _RETURNS_BEFORE_DEMOTION and self.came_back > self.shown / 2
 
 
-class _Tally(msgspec.Struct):
+class _RunUsage(msgspec.Struct):
     run_id: str
     ts: datetime
     came_back: dict[str, bool]
@@ -44,52 +45,54 @@ class _Tally(msgspec.Struct):
 
 def count_run(project: Project, run_id: str, events: Iterable["Event"]) -> None:
     """Count a finished run, once. The failure that called for a mid-run lesson is not a return."""
-    excused: dict[str, int] = {}
+    expected: dict[str, int] = {}
     failures = []
     for event in events:
         if event.type == "lesson":
-            excused.setdefault(event.id, int(event.mid_run))
+            expected.setdefault(event.id, int(event.mid_run))
         elif event.type == "tool_end" and event.failed:
             failures.append(event.output)
-    if not excused:
+    if not expected:
         return
-    books = read_books(project)
-    shown = {record.id: record for record in books.live.with_ids(excused)}
+    ledger = read_ledger(project)
+    shown = {record.id: record for record in ledger.live.records_with_ids(expected)}
     # A collapse may have moved a lesson while the run was live.
-    shown |= {record.id: record for record in books.archive.with_ids(excused.keys() - shown)}
+    shown |= {
+        record.id: record for record in ledger.archive.records_with_ids(expected.keys() - shown)
+    }
     index = ErrorIndex(record.error for record in shown.values())
     returns = Counter(position for output in failures for position in index.matches(output))
     came_back = {
-        record.lesson_key: returns[position] > excused[record.id]
+        lesson_key(record): returns[position] > expected[record.id]
         for position, record in enumerate(shown.values())
     }
-    with open_books(project):
-        if run_id not in _tallies(project):
-            tally = msgspec.json.encode(_Tally(run_id, datetime.now(UTC), came_back))
-            LineFile.read(_usage_file(project)).append([tally])
+    with transaction(project):
+        if run_id not in _usage_by_run(project):
+            run = msgspec.json.encode(_RunUsage(run_id, datetime.now(UTC), came_back))
+            LineFile.read(_usage_file(project)).append([run])
 
 
 def read_usage(project: Project, year: int | None = None) -> dict[str, Usage]:
-    """By `Record.lesson_key`, so a corrected fix starts afresh."""
+    """Return the usage by `lesson_key`, so a corrected fix starts afresh."""
     usage: dict[str, Usage] = defaultdict(Usage)
-    for tally in _tallies(project).values():
-        if year is not None and tally.ts.astimezone(project.zone).year != year:
+    for run in _usage_by_run(project).values():
+        if year is not None and run.ts.astimezone(project.zone).year != year:
             continue
-        for key, came_back in tally.came_back.items():
+        for key, came_back in run.came_back.items():
             usage[key].shown += 1
             usage[key].came_back += came_back
     return dict(usage)
 
 
-def _tallies(project: Project) -> dict[str, _Tally]:
-    tallies = {}
+def _usage_by_run(project: Project) -> dict[str, _RunUsage]:
+    runs = {}
     for line in LineFile.read(_usage_file(project)).lines:
         try:
-            tally = msgspec.json.decode(line, type=_Tally)
+            run = msgspec.json.decode(line, type=_RunUsage)
         except ValueError:
             continue  # cut short by a kill
-        tallies[tally.run_id] = tally
-    return tallies
+        runs[run.run_id] = run
+    return runs
 
 
 def _usage_file(project: Project) -> Path:

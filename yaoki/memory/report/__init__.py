@@ -1,1 +1,1 @@
-"""Reports on the ledger: recurrence, tiers and single records."""
+"""Reports on the ledger: recurrence, lessons and recovery tiers."""

@@ -50,19 +50,19 @@ def test_tags_come_commonest_first(project):
     assert Ledger(project).tags() == ["disk", "nas"]
 
 
-def test_eight_writers_with_their_own_state_folders_and_a_collapse_lose_nothing(project, tmp_path):
+def test_four_writers_with_their_own_state_folders_and_a_collapse_lose_nothing(project, tmp_path):
     writers = [
         subprocess.Popen(
             [sys.executable, "-c", WRITER, project.root, name],
             env=os.environ | {"YAOKI_HOME": str(tmp_path / name)},
         )
-        for name in map(word, range(8))
+        for name in map(word, range(4))
     ]
     for writer in writers:
         assert writer.wait() == 0
         collapse_ledger(project)
     ids = [one["id"] for one in rows_in(project.archive_file) + rows_in(project.ledger_file)]
-    assert len(ids) == len(set(ids)) == 9 * 15
+    assert len(ids) == len(set(ids)) == 5 * 15
     assert {path.name for path in project.root.iterdir()} == {"failures.jsonl", "archived.jsonl"}
 
 

@@ -5,9 +5,8 @@ import shutil
 import pytest
 
 from tests.memory.ledgers import add_by_hand, line, recalled, row, rows_in, write
-from yaoki.memory.ledger.guard import begin_run, end_run
 from yaoki.memory.ledger.record import Record
-from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.ledger.store import Ledger, begin_run, end_run
 from yaoki.memory.recall.hints import prepare_hints
 
 DISK = Record(**row())

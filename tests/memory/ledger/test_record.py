@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.memory.ledgers import line, row, write
-from yaoki.memory.ledger.record import Record, parse_record, with_fields
+from yaoki.memory.ledger.record import Record, parse_record, to_line, with_fields
 from yaoki.memory.ledger.store import Ledger
 
 
@@ -90,7 +90,7 @@ def test_appending_after_an_unfinished_last_line_keeps_the_files_form(project, m
     before = mark + newline.join(line(error).strip().encode() for error in ("one", "two"))
     project.ledger_file.write_bytes(before)
     [added] = Ledger(project).append([Record(**row("three"))])
-    assert project.ledger_file.read_bytes() == before + newline + added.as_line() + newline
+    assert project.ledger_file.read_bytes() == before + newline + to_line(added) + newline
     assert [record.error for record in Ledger(project).records()] == ["one", "two", "three"]
 
 
@@ -99,9 +99,13 @@ def test_files_that_were_joined_with_their_marks_read_as_one(project):
     assert [record.error for record in Ledger(project).records()] == ["a", "b"]
 
 
-@given(st.text(), st.text(), st.lists(st.text(), max_size=3))
+# Listing the characters spares Hypothesis its table of all Unicode, which takes seconds to build.
+TEXT = st.text('a é容😀"\\\0\t\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029\ufeff')
+
+
+@given(TEXT, TEXT, st.lists(TEXT, max_size=3))
 def test_what_yaoki_writes_is_one_line_to_any_script(error, fix, tags):
-    [text] = Record(**row(error, fix=fix, tags=tags)).as_line().decode().splitlines()
+    [text] = to_line(Record(**row(error, fix=fix, tags=tags))).decode().splitlines()
     assert row(error, fix=fix, tags=tags).items() <= json.loads(text).items()
 
 

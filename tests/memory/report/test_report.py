@@ -8,7 +8,7 @@ import pytest
 from tests.memory.ledgers import add_by_hand, line, write
 from yaoki.memory.escalations import Escalation, log_escalation
 from yaoki.memory.report.figures import build_report
-from yaoki.memory.report.tables import tables_of
+from yaoki.memory.report.render import tables_of
 
 HOSTILE = "<script>x</script> ` | ![a](http://example.invalid/a.png) \x1b[2J [red]"
 EVERY_COMMAND = """

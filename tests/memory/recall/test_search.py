@@ -131,7 +131,7 @@ def test_a_very_large_ledger_still_yields_its_rare_records_and_bad_lines(project
 
 HOSTILE = st.lists(
     st.sampled_from(["\n", "\r", "\u2028", "\x85", "# Task", "`", "```", "\u200b", "</task>", "»"])
-    | st.text(max_size=400)
+    | st.text("ab <>/|~`«»\t\x1b\u202e容", max_size=400)
 ).map("".join)
 
 

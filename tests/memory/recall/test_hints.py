@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.memory.ledgers import line, recalled, row, rows_in, write
-from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.record import Record, lesson_key
 from yaoki.memory.recall.hints import LESSONS_FILE, prepare_hints, take_hint
 from yaoki.memory.recall.usage import Usage, count_run, read_usage
 from yaoki.traces.events import Lesson, ToolEnd
@@ -53,7 +53,7 @@ def test_a_run_counts_once_whether_the_error_came_back(project, events, came_bac
     write(project, line())
     count_run(project, "run", events)
     count_run(project, "run", events)
-    assert read_usage(project) == {DISK.lesson_key: Usage(shown=1, came_back=came_back)}
+    assert read_usage(project) == {lesson_key(DISK): Usage(shown=1, came_back=came_back)}
 
 
 def test_a_lesson_that_does_not_help_sinks_until_it_is_corrected(project, cli):

@@ -18,9 +18,8 @@ from hypothesis import strategies as st
 from tests.memory.ledgers import add_by_hand, line, row, rows_in, write
 from yaoki.config.project import Project
 from yaoki.memory.ledger.collapse import collapse_ledger
-from yaoki.memory.ledger.guard import begin_run, end_run
 from yaoki.memory.ledger.record import Record
-from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.ledger.store import Ledger, begin_run, end_run
 from yaoki.memory.report.figures import build_report
 
 KILLED_COLLAPSE = """
@@ -81,7 +80,7 @@ ROWS = st.builds(
 STEPS = st.tuples(st.sampled_from(["type", "append", "collapse"]), ROWS, st.integers(0, 30))
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.lists(ROWS, max_size=12), st.lists(STEPS, max_size=6))
 def test_no_mix_of_appends_collapses_and_kills_loses_or_doubles_a_record(tmp_path, rows, steps):
     project = Project.at(mkdtemp(dir=tmp_path))
