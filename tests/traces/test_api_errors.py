@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -26,17 +27,115 @@ NOON = datetime(2026, 5, 3, 12, tzinfo=UTC)
         ("Reconnecting... 1/5 (error sending request)", None, "overloaded"),
         ("Reconnecting... 1/5 (something new)", None, "other"),
         ("Sandbox required but unavailable", None, "other"),
-        ("No such file; request 4013 of 500", 404, "other"),
+        ("No such file; request 4013 of 500", None, "other"),
         ("models/gemini-9 is not found for API version v1beta", 404, "no_model"),
         ("The model `gpt-9` does not exist or you do not have access to it.", 404, "no_model"),
         ('{"type":"not_found_error","message":"model: claude-9"}', 404, "no_model"),
         ("agent executor error: stream reading error: unexpected EOF", None, "overloaded"),
         ("iterateResponseStream: unexpected end of JSON input", None, "overloaded"),
+        ("Your project has exceeded its monthly spending cap.", 429, "billing"),
+        ("You have reached your specified API usage limits.", 400, "billing"),
+        ("Usage credits required for 1M context", 429, "billing"),
+        ("You hit your spend cap set by the owner of your workspace.", None, "billing"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus", None, "refused"),
+        ("You've hit your usage limit. Upgrade to Plus, or try again at 8:19 AM.", None, "quota"),
+        ('{"detail":"That model is not supported with a ChatGPT account."}', None, "refused"),
+        ("This model models/gemini-2 is no longer available to new users.", 404, "no_model"),
+        ("Your key belongs to a disabled organization", 400, "refused"),
+        ("Your subscription does not cover this.", 429, "refused"),
+        ("Your account is temporarily restricted.", 429, "rate_limit"),
+        ("You exceeded your current quota, check your plan and billing details", 429, "rate_limit"),
+        ("Request too large on tokens per min (TPM): Limit 30000, Requested 45000", 429, "context"),
+        ("messages.3: this plan's tool_use has not got a result", 400, "other"),
+        ("Item with id 'rs_1' not found.", 404, "other"),
+        ("The proxy could not check your API key: invalid reply", 502, "overloaded"),
+        ("unexpected status 403 Forbidden, url: wss://example.com/responses", None, "other"),
+        ("request (9000 tokens) exceeds the available context size (8192 tokens)", 400, "context"),
+        ('{"error":{"message":"model \\"x\\" not found, try pulling it first"}}', 404, "no_model"),
         ('Post "http://127.0.0.1/v1beta": EOF', None, "overloaded"),
     ],
 )
-def test_an_error_is_sorted_by_its_words_and_then_its_status(message, status, kind):
+def test_an_error_is_classified_by_its_status_and_words(message, status, kind):
     assert api_error(message, status).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("status", "fields", "kind"),
+    [
+        (400, {}, "other"),
+        (401, {}, "auth"),
+        (402, {}, "billing"),
+        (403, {}, "refused"),
+        (404, {}, "refused"),
+        (408, {}, "overloaded"),
+        (429, {}, "rate_limit"),
+        (451, {}, "refused"),
+        (400, {"status": "FAILED_PRECONDITION"}, "refused"),
+        (400, {"details": [{"reason": "API_KEY_INVALID"}]}, "auth"),
+        (400, {"code": "context_length_exceeded"}, "context"),
+        (401, {"code": "account_deactivated"}, "refused"),
+        (404, {"code": "model_not_found"}, "no_model"),
+        (429, {"type": "insufficient_quota"}, "billing"),
+        (None, {"type": "overloaded_error"}, "overloaded"),
+    ],
+)
+def test_words_never_seen_before_are_classified_by_the_fields(status, fields, kind):
+    error = api_error(json.dumps({"error": {"message": "Das geht nicht.", **fields}}), status)
+
+    assert (error.kind, error.status, error.message) == (kind, status, "Das geht nicht.")
+
+
+def google_429(quota, limit):
+    details = [{"violations": [{"quotaId": quota, "quotaValue": limit}]}, {"retryDelay": "11s"}]
+    fields = {"code": 429, "message": "No.", "status": "RESOURCE_EXHAUSTED", "details": details}
+    return {"error": fields}
+
+
+def as_go_prints_it(body):
+    quota = body["error"]["details"][0]["violations"][0]
+    return (
+        "model unreachable: Error 429, Message: No., Status: RESOURCE_EXHAUSTED, Details: "
+        f"[map[violations:[map[quotaId:{quota['quotaId']} quotaValue:{quota['quotaValue']}]]] "
+        "map[retryDelay:11s]]"
+    )
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        json.dumps,
+        lambda body: f"429 RESOURCE_EXHAUSTED. {body}",
+        lambda body: f"[API Error: {json.dumps({'error': {'message': json.dumps(body)}})}]",
+        as_go_prints_it,
+    ],
+    ids=["json", "python", "nested", "go"],
+)
+@pytest.mark.parametrize(
+    ("quota", "limit", "kind", "seconds"),
+    [
+        ("RequestsPerMinute-FreeTier", "5", "rate_limit", 11),
+        ("RequestsPerDay-FreeTier", "20", "quota", 19 * 3600),  # noon UTC is 05:00 Pacific
+        ("RequestsPerDay-FreeTier", "0", "refused", None),
+    ],
+)
+def test_a_google_quota_decides_over_its_retry_hint(printed, quota, limit, kind, seconds):
+    error = api_error(printed(google_429(quota, limit)), 429, now=NOON)
+
+    assert (error.kind, error.retry_in_s) == (kind, seconds)
+    assert error.message == f"{quota} (limit {limit}): No."
+
+
+def test_midnight_pacific_allows_for_a_change_of_clocks():
+    night_before = datetime(2026, 3, 8, 9, tzinfo=UTC)  # 01:00, and 02:00 is skipped
+    error = api_error(json.dumps(google_429("PerDay", "20")), now=night_before)
+
+    assert error.retry_in_s == 22 * 3600
+
+
+def test_another_providers_daily_limit_keeps_its_own_hint():
+    message = "Rate limit reached on requests per day (RPD). Please try again in 7m12s."
+
+    assert api_error(message, 429).retry_in_s == 432
 
 
 @pytest.mark.parametrize(

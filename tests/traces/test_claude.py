@@ -63,11 +63,42 @@ def test_a_usage_limit_is_reported_once_with_its_reset_time(tmp_path):
     assert (error.kind, error.retry_in_s, end.ok) == ("quota", 3600, False)
 
 
-def test_a_login_is_refused_only_if_renewing_it_does_not_help(tmp_path):
+def test_a_retry_notice_keeps_its_kind_and_says_that_it_is_one(tmp_path):
     retry = {"type": "system", "subtype": "api_retry", "error_status": 401, "retry_delay_ms": 500}
-    errors = read(tmp_path, [STREAM_INIT, *({**retry, "attempt": n} for n in (1, 2))], "api_error")
+    [error] = read(tmp_path, [STREAM_INIT, retry], "api_error")
 
-    assert [(error.kind, error.retry_in_s) for error in errors] == [("other", 0.5), ("auth", 0.5)]
+    assert (error.kind, error.status, error.retry_in_s, error.will_retry) == (
+        "auth",
+        401,
+        0.5,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "window", "kind"),
+    [
+        (429, "long_context_credits_required", None, "billing"),
+        (429, "usage_limit_reached", "five_hour", "quota"),
+        (400, "org_disabled_credential", None, "refused"),
+    ],
+)
+def test_its_error_code_decides_whatever_the_words(status, code, window, kind, tmp_path):
+    limit = {"status": "rejected", "resetsAt": 1777770000 + 60, "rateLimitType": window}
+    fields = {"error": "unknown", "api_error": code, "api_error_status": status}
+    rows = [STREAM_INIT, {"type": "rate_limit_event", "rate_limit_info": limit}]
+    rows += [claude_says("m", {"type": "text", "text": "New words."}, **fields)]
+    [error] = read(tmp_path, rows, "api_error")
+
+    assert (error.kind, error.status, error.message) == (kind, status, "New words.")
+    assert error.retry_in_s == (60 if window else None)
+
+
+def test_the_start_of_a_compaction_is_reported(tmp_path):
+    rows = [{"type": "system", "subtype": "status", "status": s} for s in ("compacting", None)]
+
+    signs = [event.sign for event in read(tmp_path, [STREAM_INIT, *rows], "alive")]
+    assert signs == ["started", "compacting"]
 
 
 def test_a_person_thinking_between_turns_is_not_the_agents_silence(tmp_path):

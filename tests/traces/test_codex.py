@@ -69,3 +69,30 @@ def test_edits_and_mcp_calls_are_calls_and_a_to_do_list_is_not(tmp_path):
 
     assert [call.tool for call in read(tmp_path, rows, "tool_start")] == ["file_change", "find"]
     assert [end.failed for end in read(tmp_path, rows, "tool_end")] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("info", "kind", "status"),
+    [
+        ("usage_limit_exceeded", "refused", None),
+        ({"http_connection_failed": {"http_status_code": 401}}, "auth", 401),
+        ("context_window_exceeded", "context", None),
+    ],
+)
+def test_its_error_info_decides_whatever_the_words(info, kind, status, tmp_path):
+    error = {"message": "New words.", "codex_error_info": info}
+    [error] = read(tmp_path, [codex("event_msg", type="task_complete", error=error)], "api_error")
+
+    assert (error.kind, error.status) == (kind, status)
+
+
+def test_a_refused_websocket_is_a_retry_notice_and_no_bad_login(tmp_path):
+    messages = [
+        "Reconnecting... 2/5 (unexpected status 403 Forbidden: no, url: ws://localhost/responses)",
+        "Reconnecting... 1/5 (unexpected status 401 Unauthorized: no, url: http://localhost)",
+        "unexpected status 401 Unauthorized: no, url: http://localhost",
+    ]
+    rows = [{"type": "turn.started"}, *({"type": "error", "message": m} for m in messages)]
+
+    errors = [(error.kind, error.will_retry) for error in read(tmp_path, rows, "api_error")]
+    assert errors == [("other", True), ("auth", True), ("auth", None)]

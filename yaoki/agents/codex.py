@@ -1,5 +1,6 @@
 """Codex, as `codex exec`."""
 
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from yaoki.agents.codex_config import CodexConfig
 from yaoki.agents.installed import InstalledAgent
 from yaoki.config.settings import Job
 from yaoki.process.tail import FileTail
-from yaoki.traces.events import Alive, Compaction, Event, Model, ToolEnd, ToolStart
+from yaoki.traces.events import Alive, ApiError, Compaction, Event, Model, ToolEnd, ToolStart
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.codex_exec import CodexExec
 from yaoki.traces.readers.codex_rollout import CodexRollout
@@ -16,6 +17,7 @@ from yaoki.traces.readers.node import Node
 from yaoki.util.errors import InputError
 
 _WORK = Model | ToolStart | ToolEnd | Compaction
+_LOG_LAG_S = 1.0
 _PROMPT_CHARS = 1_000_000  # Codex refuses 2**20, and the lessons need room
 
 
@@ -36,6 +38,7 @@ class Codex(InstalledAgent):
         self._rollout = CodexRollout(self._id_prefix)
         self._file: FileTail | None = None
         self._stream_gave_work = False
+        self._logged_error: ApiError | None = None
 
     @classmethod
     def check_ready(cls, job: Job, env: Mapping[str, str]) -> None:
@@ -56,11 +59,16 @@ class Codex(InstalledAgent):
                     yield event
                 elif isinstance(event, Alive) and event.sign == "stream":
                     yield Alive(sign="log")
+                elif isinstance(event, ApiError) and not event.will_retry:
+                    self._logged_error = event
+        self.warnings |= self._file.warnings if self._file else set()
 
     def _read(self, row: Node) -> Iterator[Event]:
         yield from self.poll()
         for event in self._stream.read(row):
-            if not isinstance(event, _WORK):
+            if isinstance(event, ApiError) and not event.will_retry:
+                yield from self._with_error_code(event)
+            elif not isinstance(event, _WORK):
                 if event.type == "end":
                     yield from self._rollout.finish()
                 yield event
@@ -68,6 +76,15 @@ class Codex(InstalledAgent):
                 self._stream_gave_work = True
                 yield event
         self.session_id = self._stream.session_id or self.session_id
+
+    def _with_error_code(self, error: ApiError) -> Iterator[Event]:
+        """Prefer the session file's copy of a fatal error, which has its code and status."""
+        deadline = time.monotonic() + _LOG_LAG_S
+        while self._file and not self._logged_error and time.monotonic() < deadline:
+            time.sleep(0.02)
+            yield from self.poll()
+        logged, self._logged_error = self._logged_error, None
+        yield logged if logged and logged.message == error.message else error
 
     def _launch(self, *, resuming: bool) -> Launch:
         config = CodexConfig(self._home, self.env)

@@ -1,36 +1,69 @@
-"""Sorting any provider's error into a kind, with the wait that it asks for."""
+"""Classify a provider's error by what can cure it: a wait, a smaller context, or a person.
+
+A specific error code or a named quota decides first. Otherwise the HTTP status gives the kinds
+that are possible, and a default; the wording only chooses among them.
+"""
 
 import re
-from datetime import datetime
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from yaoki.traces.events import ApiError, ApiErrorKind
-from yaoki.traces.waits import wait_named_in
+from yaoki.traces.lines import json_value
+from yaoki.traces.retry_after import parse_retry_after, seconds_to_pacific_midnight
+from yaoki.util.text import clip
 
+_PARSED_CHARS = 32_000
 _MESSAGE_CHARS = 4000
+_LASTING = ("auth", "billing", "no_model", "refused")
 
-# First match wins. Words outrank the status: Gemini answers a bad key with 400, Anthropic empty
-# credit with 400, and OpenAI with 429. Gemini's per-minute limit also mentions "billing details".
+# Error codes that have one meaning whatever the status. The first match wins.
+_CODES: dict[ApiErrorKind, str] = {
+    "context": r"context_(length|window)_exceeded|exceed_context_size|prompt_too_long"
+    r"|request_too_large|rapid_refill",
+    "billing": r"insufficient_(quota|credit|funds|balance)|billing|credits?_(required|depleted)"
+    r"|credit_balance|spend(ing)?_(limit|cap)|budget_exceeded",
+    "auth": r"invalid_(api_key|credential|grant)|api_key_(invalid|expired)"
+    r"|token_(expired|revoked|invalidated)|session_expired|signin_required",
+    "no_model": r"model_not_found|deploymentnotfound",
+    "refused": r"usage_not_included|unsupported_country|failed_precondition"
+    r"|(org|organization|account|workspace|service|consumer|access)_"
+    r"(not_allowed|disabled|deactivated|suspended|terminated|on_hold)",
+    "quota": r"quota_exhausted",
+    "other": r"previous_response_not_found|invalid_prompt|content_(policy|filter)|tool_history",
+}
+# Codes that only restate a status. They stand in for it where an agent leaves it out.
+_STATUS_CODES = {
+    400: r"invalid_(request|argument)|bad_request",
+    401: r"authentication_(error|failed)|unauthenticated|unauthorized",
+    403: r"permission_(denied|error)|forbidden",
+    404: r"not_found",
+    429: r"rate_?limit|resource_exhausted|usage_limit",
+    503: r"overloaded|server_error|^(api_error|timeout_error|unavailable|internal)$",
+}
+
 _WORDS: dict[ApiErrorKind, str] = {
-    "context": r"(prompt|input|conversation) (is )?too (long|large)|context.length|context.window"
-    r"|maximum context|token count.{0,40}exceeds|request.too.large(?! for)|rapid.refill"
+    "context": r"(prompt|input|conversation) (is )?too (long|large)|context.(length|window|size)"
+    r"|maximum context|token count.{0,40}exceeds|request.too.large|rapid.refill"
     r"|exceeds? (the )?(maximum number of tokens|context limit)|payload size exceeds",
     "billing": r"credit balance|insufficient.(quota|credit|funds|balance)|billing.error"
-    r"|out of credits|credits? (are|is) (depleted|exhausted)|payment required"
-    r"|billing.{0,30}(disabled|not enabled|not active|hard.limit)|(enable|requires) billing"
-    r"|billing details.{0,120}openai|usage.not.included|^quota exceeded\. check",
+    r"|(out of|no( more)?) (usage )?credits|credits? (\w+ ){0,2}(depleted|exhausted|required)"
+    r"|payment required|billing.{0,30}(disabled|not enabled|not active|hard.limit)"
+    r"|(enable|requires) billing|billing details.{0,120}openai|^quota exceeded\. check"
+    r"|spend(ing)?.(cap|limit)|specified [\w ]{0,20}usage limit|extra usage is required"
+    r"|budget.{0,20}(exceeded|exhausted|reached)",
     "auth": r"api.?key.{0,20}(invalid|not valid|expired|missing|revoked|leaked|not found)"
     r"|(invalid|incorrect|missing|expired|no).{0,12}api.?key|authentication.(error|failed)"
     r"|failed to authenticate|unauthenticated|unauthorized|not logged in|/login|invalid.grant"
     r"|(log|sign) ?in again|(token|login|credentials?) (has |have |was )?(expired|revoked)",
-    "no_model": r"\bmodels?[/ ]\S{1,100} (is |was )?(not found|does not exist)|model not found"
-    r"|(no such|unknown) model|not found error.{0,40}model:|issue with the selected model",
+    "no_model": r"\bmodels?[/ ](\S{1,100} )?(is |was |has been )?(not found|does not exist"
+    r"|no longer|deprecated|retired|decommissioned|shut down)|(no such|unknown|invalid) model"
+    r"|(^|not found error.{0,40})model:|issue with the selected model",
     "quota": r"(?<!not your )usage.?limit|hit your.{0,20} limit|(hour|daily|weekly) limit|per.?day"
     r"|daily quota|quota will reset|exhausted your capacity|quota.?exhausted|out of extra usage",
-    "rate_limit": r"rate.?limit|too many requests|resource.{0,10}exhausted|per.?min",
-}
-_WEAK_WORDS: dict[ApiErrorKind, str] = {
-    "quota": r"quota",
-    "auth": r"permission.(denied|error)",
+    "rate_limit": r"rate.?limit|too many requests|resource.{0,10}exhausted|per.?min"
+    r"|exceeded your current quota",
     "overloaded": r"overloaded|high demand|at capacity|no capacity|bad gateway"
     r"|(service|temporarily|currently|status)\W{1,4}unavailable"
     r"|server.error|internal error|connection.?(error|refused|reset|failed|closed)"
@@ -39,27 +72,168 @@ _WEAK_WORDS: dict[ApiErrorKind, str] = {
     r"|unexpected (eof|end of (json|stream))|: eof\b|broken pipe|socket hang up|premature close"
     r"|incomplete ?read|stream (error|closed|ended|was reset)|i/o timeout|handshake timeout",
 }
-_STATUSES: dict[int, ApiErrorKind] = {
-    401: "auth",
-    402: "billing",
-    403: "auth",
-    413: "context",
-    429: "rate_limit",
-    **dict.fromkeys(range(500, 600), "overloaded"),
+# A refusal in new words still names who is refused, and says no.
+_CUSTOMER = re.compile(
+    r"\b(account|organi[sz]ation|org|project|plan|subscription|tier|licen[cs]e|region|country"
+    r"|location|territory|administrator|admin|owner|terms)\b"
+)
+_DENIAL = re.compile(
+    r"\b(not|no longer|cannot|only|must|requires?|upgrade|unsupported|unavailable|disabled"
+    r"|deactivated|suspended|banned|blocked|restricted|denied|expired|closed|on hold|accept)\b"
+)
+_TEMPORARY = re.compile(r"temporar|try again|retry|too many|concurren|capacity|slow down")
+_CONVERSATION = re.compile(
+    r"\b(messages|contents|input|tools)[.\[]\d|\btool.(use|result|call|output)|function.(call|resp)"
+    r"|\b(thinking|signature|image|pdf|schema|prompt|item with id|previous response)\b"
+)
+
+# For each status: the kinds that the wording may choose, in order, and the kind if it does not.
+_BY_STATUS: dict[int, tuple[tuple[ApiErrorKind, ...], ApiErrorKind]] = {
+    400: (("context", "billing", "auth", "no_model", "quota", "rate_limit"), "other"),
+    401: (("billing",), "auth"),
+    402: ((), "billing"),
+    403: (("billing", "auth", "no_model", "quota", "rate_limit"), "refused"),
+    404: (("no_model",), "refused"),
+    409: ((), "other"),
+    413: ((), "context"),
+    429: (("context", "billing", "quota", "rate_limit"), "rate_limit"),
+    **dict.fromkeys((408, 425, 499), ((), "overloaded")),
+    **dict.fromkeys(range(500, 600), (("context",), "overloaded")),
 }
-_STATUS_IN_TEXT = r"(?:^|\b(?:status|code|error|http)\W{0,4})([45]\d\d)\b"
+
+# A body arrives as JSON, as JSON inside JSON, or as Python or Go prints it. These read them all.
+_IS = r"""\\{0,3}["']?: ?\\{0,3}["']?"""
+_CODE = re.compile(rf"\b(?:type|code|[sS]tatus|reason|errorCode){_IS}([A-Za-z][\w.]{{3,60}})")
+_QUOTA_NAME = re.compile(rf"\b(?:quotaId|quota_id|quota_limit){_IS}([\w-]{{1,120}})")
+_QUOTA_VALUE = re.compile(rf"\b(?:quotaValue|quota_value|quota_limit_value|limit){_IS}(\d+)\b")
+_STATUS = re.compile(r"(?:^|\b(?:status|code|error|http)\W{0,4})([45]\d\d)\b", re.IGNORECASE)
+_GO_MESSAGE = re.compile(r"Error \d{3}, Message: (.+?), Status: ", re.DOTALL)
+_PYTHON_MESSAGE = re.compile(r"""'message': (['"])((?:\\.|(?!\1)[^\\])+)\1""")
+_DOCS_LINK = re.compile(r"(?:For more information|To monitor)[\w ,]{0,40}head to: \S+")
 
 
-def api_error(message: str, status: int | None = None, *, now: datetime | None = None) -> ApiError:
-    """The event for a failed model call. An outage of the service or network is `overloaded`."""
-    message = message[:_MESSAGE_CHARS]
-    words = " ".join(message.lower().replace("_", " ").split())
-    if not status and (found := re.search(_STATUS_IN_TEXT, words)):
+@dataclass(frozen=True)
+class _ErrorFields:
+    text: str
+    reason: str
+    status: int | None
+    codes: list[str]
+    quotas: list[str]
+    """The names of the quotas that were exceeded."""
+    limits: list[str]
+
+    def has_code(self, pattern: str) -> bool:
+        return any(re.search(pattern, code) for code in self.codes)
+
+    @property
+    def is_google_daily_quota(self) -> bool:
+        if self.quotas:
+            return any("PerDay" in name for name in self.quotas)
+        return "PerDay" in self.text or ("per day" in self.text and "googleapis" in self.text)
+
+
+def api_error(
+    message: str,
+    status: int | None = None,
+    *,
+    codes: Iterable[str] = (),
+    now: datetime | None = None,
+) -> ApiError:
+    """Return the event for a failed model call.
+
+    `message` is the error as the agent gave it, which may hold the response's body. `codes` are
+    any error codes that the agent gave apart from it.
+    """
+    now = now or datetime.now(UTC)
+    fields = _parse(clip(message, _PARSED_CHARS), status, codes)
+    wait_s = parse_retry_after(fields.text, now)
+    kind = _kind_by_fields(fields) or _kind_by_status(fields, names_wait=wait_s is not None)
+    if kind in ("auth", "refused") and re.search(r"\bwss?://", fields.text):
+        kind = "other"  # many proxies refuse a websocket, and the agent then uses HTTPS
+    if kind in _LASTING:
+        wait_s = None
+    elif kind == "quota" and fields.is_google_daily_quota:
+        wait_s = seconds_to_pacific_midnight(now)  # its own hint is for the current minute
+    reason = fields.reason or ", ".join(fields.codes)
+    if fields.quotas:
+        limit = f" (limit {min(fields.limits, key=len)})" if fields.limits else ""
+        reason = f"{', '.join(fields.quotas)}{limit}: {reason}"
+    return ApiError(
+        kind=kind, message=clip(reason, _MESSAGE_CHARS), retry_in_s=wait_s, status=fields.status
+    )
+
+
+def classify(error: ApiError) -> ApiError:
+    """Classify an error that a command agent reported with only a message and a status."""
+    if error.kind != "other":
+        return error
+    found = api_error(error.message, error.status)
+    given = {name: value for name, value in error if name not in ("kind", "message")}
+    return found.model_copy(update={name: v for name, v in given.items() if v is not None})
+
+
+def error_reason(text: str) -> str:
+    """Return the provider's own explanation, without the response's body around it."""
+    if found := _GO_MESSAGE.search(text):
+        text = found[1].replace("\\n", " ").replace('\\"', '"')
+    elif found := _PYTHON_MESSAGE.search(text):
+        text = found[2].replace("\\n", " ")
+    elif "{" in text and (inner := _message_in(json_value(text[text.find("{") :], cut_off=True))):
+        return error_reason(inner)
+    return " ".join(_DOCS_LINK.sub("", text).split())
+
+
+def _message_in(body: object) -> str:
+    if isinstance(body, dict):
+        found = (_message_in(body.get(key)) for key in ("error", "message", "detail"))
+        return max(found, key=len)
+    return body if isinstance(body, str) else ""
+
+
+def _parse(text: str, status: int | None, codes: Iterable[str]) -> _ErrorFields:
+    if not status and (found := _STATUS.search(text)):
         status = int(found[1])
-    kind = _kind_by(_WORDS, words) or _STATUSES.get(status or 0) or _kind_by(_WEAK_WORDS, words)
-    wait_s = wait_named_in(message, now)
-    return ApiError(kind=kind or "other", message=message, retry_in_s=wait_s)
+    codes = (code.lower() for code in (*codes, *_CODE.findall(text)))
+    return _ErrorFields(
+        text=text,
+        reason=error_reason(text),
+        status=status,
+        codes=list(dict.fromkeys(code for code in codes if code and "." not in code)),
+        quotas=list(dict.fromkeys(_QUOTA_NAME.findall(text))),
+        limits=_QUOTA_VALUE.findall(text),
+    )
 
 
-def _kind_by(patterns: dict[ApiErrorKind, str], words: str) -> ApiErrorKind | None:
-    return next((kind for kind, pattern in patterns.items() if re.search(pattern, words)), None)
+def _kind_by_fields(error: _ErrorFields) -> ApiErrorKind | None:
+    for kind, pattern in _CODES.items():
+        if error.has_code(pattern):
+            return kind
+    if "0" in error.limits and (error.quotas or "quota" in error.reason.lower()):
+        return "refused"  # the plan has no allowance for this model, now or later
+    if error.quotas and not re.search(_WORDS["billing"], error.reason.lower()):
+        return "quota" if error.is_google_daily_quota else "rate_limit"
+    return None
+
+
+def _kind_by_status(error: _ErrorFields, *, names_wait: bool) -> ApiErrorKind:
+    words = error.reason.lower().replace("_", " ")
+    implied = (status for status, pattern in _STATUS_CODES.items() if error.has_code(pattern))
+    status = error.status or next(implied, 0)
+    possible: Iterable[ApiErrorKind]
+    if status in _BY_STATUS:
+        possible, default = _BY_STATUS[status]
+    elif status > 400 and status != 422:
+        possible, default = _BY_STATUS[403]
+    else:
+        possible, default = _WORDS, "other"
+    if kind := next((kind for kind in possible if re.search(_WORDS[kind], words)), None):
+        return kind
+    if error.has_code("usage_limit"):  # Codex's code for all that a plan or a cap refuses
+        return "quota" if names_wait or error.has_code("usage_limit_reached") else "refused"
+    if status != 403 and default in ("other", "refused") and _CONVERSATION.search(words):
+        return "other"  # a new session may cure it
+    is_denial = _CUSTOMER.search(words) and _DENIAL.search(words)
+    is_temporary = names_wait or _TEMPORARY.search(words)
+    if default in ("other", "rate_limit") and is_denial and not is_temporary:
+        return "refused"
+    return "quota" if not status and "quota" in words else default

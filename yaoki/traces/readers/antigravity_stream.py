@@ -1,8 +1,9 @@
 """What `agy -p --output-format stream-json` prints."""
 
+import json
 from collections.abc import Iterator
 
-from yaoki.traces.events import Alive, Compaction, End, Event, Model
+from yaoki.traces.events import Alive, ApiError, Compaction, End, Event, Model
 from yaoki.traces.readers.antigravity_transcript import antigravity_outcome
 from yaoki.traces.readers.calls import Outcome
 from yaoki.traces.readers.node import Node
@@ -37,7 +38,7 @@ class AntigravityStream(Reader):
             case "result":
                 result = row["result"]
                 if error := _words(result["error"]):
-                    yield self._api_error(error)
+                    yield self._failure(result["error"])
                 ok = result["status"].text == "SUCCESS"
                 yield End(ok=ok, text=result["response"].text or error)
 
@@ -57,8 +58,14 @@ class AntigravityStream(Reader):
             if self._has_checkpoint:  # every conversation gets one, however short it is
                 yield Compaction()
             self._has_checkpoint = True
-        elif error := _words(step["error"]):
-            yield self._api_error(error)
+        elif kind == "checkpoint" and self._has_checkpoint:
+            yield Alive(sign="compacting")
+        elif _words(step["error"]):
+            yield self._failure(step["error"])
+
+    def _failure(self, error: Node) -> ApiError:
+        """Classify the whole of a structured error, since its details name the quota."""
+        return self._api_error(error.text or json.dumps(error.value))
 
     def _call(self, step: Node, *, finished: bool) -> Iterator[Event]:
         key, info = f"{step['conversation_id'].text}/{step['step_index'].text}", step["tool_info"]

@@ -9,6 +9,7 @@ from yaoki.traces.readers.node import Node
 from yaoki.traces.readers.reader import Reader
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\b")
+_ERROR_CODES = ("error", "api_error", "api_error_type", "api_error_code")
 _CONTEXT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -65,18 +66,18 @@ class ClaudeMessages(Reader):
         return bool(row["isApiErrorMessage"] or row["error"])
 
     def _failure(self, row: Node, lane: str | None) -> ApiError:
-        words = row["message"]["content"].prose
-        status = (row["apiErrorStatus"] or row["api_error_status"]).integer
-        error = self._api_error(f"{words} {row['error'].text} {row['api_error'].text}", status)
-        return error.model_copy(update={"message": words or row["error"].text, "lane": lane})
+        error = self._classified(row, row["message"]["content"].prose)
+        error.lane = lane
+        return error
 
-    def _retry(
-        self, error: ApiError, attempt: Node, delay_ms: Node, lane: str | None
-    ) -> Iterator[Event]:
+    def _classified(self, row: Node, words: str) -> ApiError:
+        status = (row["apiErrorStatus"] or row["api_error_status"] or row["error_status"]).integer
+        codes = (row[name].text for name in _ERROR_CODES)
+        return self._api_error(words, status, *codes)
+
+    def _retry(self, error: ApiError, delay_ms: Node, lane: str | None) -> Iterator[Event]:
         yield from self._release()
-        if error.kind == "auth" and attempt.integer == 1:
-            error.kind = "other"  # it renews a stale login before it tries again
         if delay_ms.number:
             error.retry_in_s = delay_ms.number / 1000
-        error.lane = lane
+        error.lane, error.will_retry = lane, True
         yield error

@@ -44,7 +44,7 @@ class ClaudeSession(ClaudeMessages):
                 yield from self._user(row, lane)
             case "system", "api_error":
                 error = self._cause(row["error"])
-                yield from self._retry(error, row["retryAttempt"], row["retryInMs"], lane)
+                yield from self._retry(error, row["retryInMs"], lane)
             case "system", "turn_duration":
                 yield from self._close_turn()
             case "system", "compact_boundary":
@@ -90,4 +90,4 @@ class ClaudeSession(ClaudeMessages):
     def _cause(self, cause: Node) -> ApiError:
         details = (cause["error"]["error"], cause["error"], cause)
         words = next(filter(None, (each["message"].text for each in details)), "Connection error")
-        return self._api_error(words, cause["status"].integer)
+        return self._api_error(words, cause["status"].integer, details[0]["type"].text)

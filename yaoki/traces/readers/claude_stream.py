@@ -14,7 +14,8 @@ class ClaudeStream(ClaudeMessages):
     def __init__(self, id_prefix: str = "c") -> None:
         super().__init__(id_prefix)
         self._model = ""
-        self._limit_resets: float | None = None
+        self._limit = Node()
+        """The usage limit that refused the latest request, if one did."""
         self._failure_reported = False
 
     @staticmethod
@@ -32,7 +33,7 @@ class ClaudeStream(ClaudeMessages):
         match row["type"].text:
             case "assistant" if self._is_failure(row):
                 yield from self._release()
-                yield self._with_reset_time(self._failure(row, lane))
+                yield self._with_limit(self._failure(row, lane), row)
                 self._failure_reported = lane is None
             case "assistant":
                 self._failure_reported = False
@@ -45,8 +46,8 @@ class ClaudeStream(ClaudeMessages):
                 yield from self._notice(row, lane)
             case "rate_limit_event":
                 limit = row["rate_limit_info"]
-                rejected = limit["status"].text == "rejected"
-                self._limit_resets = limit["resetsAt"].number if rejected else None
+                is_refusal = limit["status"].text == "rejected" and not limit["isUsingOverage"]
+                self._limit = limit if is_refusal else Node()
             case "result":
                 yield from self._result(row)
 
@@ -63,14 +64,17 @@ class ClaudeStream(ClaudeMessages):
                 self._failure_reported = False
                 yield from self._release()
                 yield self._prompted()
+            case "status" if row["status"].text == "compacting":
+                yield from self._release()
+                yield Alive(sign="compacting", lane=lane)
             case "compact_boundary":
                 yield from self._release()
                 yield Compaction(lane=lane)
             case "api_retry":
                 status = row["error_status"].integer
                 cause = f"HTTP {status}" if status else "connection error"
-                error = self._api_error(f"{row['error'].text} ({cause})", status)
-                yield from self._retry(error, row["attempt"], row["retry_delay_ms"], lane)
+                error = self._classified(row, f"{row['error'].text} ({cause})")
+                yield from self._retry(error, row["retry_delay_ms"], lane)
 
     def _result(self, row: Node) -> Iterator[Event]:
         yield from self._release()
@@ -81,16 +85,21 @@ class ClaudeStream(ClaudeMessages):
         ok = not row["is_error"] and reason == "completed" and "error" not in row["subtype"].text
         text = row["result"].text or row["errors"].prose or ("" if ok else row["subtype"].text)
         if not ok and not self._failure_reported:
-            status = row["api_error_status"].integer
-            error = self._api_error(f"{text} ({reason})", status)
-            if status or reason == "api_error" or error.kind != "other":
-                yield self._with_reset_time(error)
+            error = self._classified(row, f"{text} ({reason})")
+            if error.status or reason == "api_error" or error.kind not in ("other", "refused"):
+                yield self._with_limit(error, row)
         self._failure_reported = False
         yield End(ok=ok, text=text)
 
-    def _with_reset_time(self, error: ApiError) -> ApiError:
-        resets, self._limit_resets = self._limit_resets, None
-        if resets and error.kind in ("quota", "rate_limit"):
-            error.kind = "quota"
-            error.retry_in_s = max(0, resets - (self._now or time.time()))
+    def _with_limit(self, error: ApiError, row: Node) -> ApiError:
+        """Apply the last `rate_limit_event`, which knows better than the message's words."""
+        limit, self._limit = self._limit, Node()
+        is_window = limit["rateLimitType"].text.startswith(("five_hour", "seven_day"))
+        # Being out of credits does not matter once the plan's own window resets.
+        window_is_full = is_window and row["api_error"].text == "usage_limit_reached"
+        is_limit = error.kind in ("quota", "rate_limit")
+        if (resets := limit["resetsAt"].number) and (window_is_full or is_limit):
+            error.kind, error.retry_in_s = "quota", max(0, resets - (self._now or time.time()))
+        if limit["errorCode"].text == "credits_required" and is_limit and not is_window:
+            error.kind, error.retry_in_s = "billing", None
         return error

@@ -14,6 +14,7 @@ _ARGUMENTS = {
     "collab_tool_call": ("prompt", "receiver_thread_ids"),
     "web_search": ("query",),
 }
+_RETRY_NOTICES = ("Reconnecting", "stream error")
 _ROW_TYPES = {"thread.started", "turn.started", "turn.completed", "turn.failed"}
 
 
@@ -42,7 +43,9 @@ class CodexExec(Reader):
                 yield from self._item(row["item"], completed=stage == "item.completed")
             case "error":
                 self._last_error = row["message"].text
-                yield self._api_error(self._last_error)
+                error = self._api_error(self._last_error)
+                error.will_retry = self._last_error.startswith(_RETRY_NOTICES) or None
+                yield error
             case "turn.failed":
                 message = row["error"]["message"].text
                 if message != self._last_error:

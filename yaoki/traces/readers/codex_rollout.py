@@ -115,8 +115,13 @@ class CodexRollout(Reader):
                 )
 
     def _failure(self, error: Node) -> ApiError:
-        code = error["codex_error_info"].text
-        return self._api_error(error["message"].text + (f" ({code})" if code else ""))
+        """Classify by `codex_error_info`, which is a code or `{code: {"http_status_code": N}}`."""
+        info = error["codex_error_info"]
+        code = next(iter(info.value), "") if isinstance(info.value, dict) else info.text
+        words = f"{error['message'].text} {error['additional_details'].text}"
+        failure = self._api_error(words, info[code]["http_status_code"].integer, code)
+        failure.will_retry = error["type"].text == "stream_error" or None
+        return failure
 
 
 def _args(call: Node) -> object:

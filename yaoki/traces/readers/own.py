@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from yaoki.traces.api_errors import classify
 from yaoki.traces.events import Event, parse_event
 from yaoki.traces.readers.node import Node
 from yaoki.traces.readers.reader import Reader
@@ -19,7 +20,7 @@ class OwnTrace(Reader):
 
     def read(self, row: Node) -> Iterator[Event]:
         if event := parse_event(row.value):
-            yield event
+            yield classify(event) if event.type == "api_error" and "kind" not in row else event
 
     def read_all(self, rows: Iterable[Node]) -> Iterator[Event]:
         return self._unstamped(rows)

@@ -76,6 +76,6 @@ class Reader(ABC):
         self._prompt = self._prompt or prompt or None
         return Alive(sign="started")
 
-    def _api_error(self, message: str, status: int | None = None) -> ApiError:
+    def _api_error(self, message: str, status: int | None = None, *codes: str) -> ApiError:
         written = None if self._now is None else datetime.fromtimestamp(self._now, UTC)
-        return api_error(message, status, now=written)
+        return api_error(message, status, codes=codes, now=written)

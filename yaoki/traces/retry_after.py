@@ -1,14 +1,14 @@
-"""How long an error message asks its reader to wait."""
+"""Work out when a rate limit or quota ends."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from dateutil import parser, tz
 
 _UNIT_S = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d{1,9}(?:\.\d{1,12})?) ?(ms|mil|s|m|h|d)[a-z]{0,9}"
 _LEAD = r"(?:retry(?:ing)?|try again|resets?)"
-_DELAY = rf"{_LEAD}[ _-]?(?:in|after|delay)\W{{1,5}}((?:{_AMOUNT},? ?(?:and )?){{1,4}})"
+_DELAY = rf"{_LEAD}[ _-]?(?:in|after|delay)\W{{1,9}}((?:{_AMOUNT},? ?(?:and )?){{1,4}})"
 _BARE_SECONDS = r"retry[ _-]after\W{1,4}(\d{1,9})\b(?![:-])"
 _EPOCH = r"limit reached\|(\d{10})\b"
 _DAY = r"[a-z]{3,9} \d{1,2}(?:st|nd|rd|th)?,?(?: \d{4},?)?(?: at)? "
@@ -20,19 +20,26 @@ _MOMENT = (
 )
 
 
-def wait_named_in(message: str, now: datetime | None = None) -> float | None:
-    """Seconds from `now`, for "retry in 2m 30s", "resets 3pm (Asia/Tokyo)" and the like."""
+def parse_retry_after(message: str, now: datetime) -> float | None:
+    """Parse "retry in 2m 30s", "resets 3pm (Asia/Tokyo)" and the like into seconds from `now`."""
     if found := re.search(_DELAY, message, re.IGNORECASE):
         parts = re.findall(_AMOUNT, found[1].lower())
         return sum(float(amount) * _UNIT_S.get(unit, 1) for amount, unit in parts)
     if found := re.search(_BARE_SECONDS, message, re.IGNORECASE):
         return float(found[1])
-    now = (now or datetime.now(UTC)).astimezone(tz.tzlocal())
+    now = now.astimezone(tz.tzlocal())
     if found := re.search(_EPOCH, message):
         return max(0.0, int(found[1]) - now.timestamp())
     if found := re.search(_MOMENT, message, re.IGNORECASE):
         return _seconds_until(found[1], now.astimezone(tz.gettz(found[3])) if found[3] else now)
     return None
+
+
+def seconds_to_pacific_midnight(now: datetime) -> float:
+    """Return the time until Google's daily quotas reset."""
+    local = now.astimezone(tz.gettz("America/Los_Angeles"))
+    midnight = (local + timedelta(days=1)).replace(hour=0, minute=0, second=0, microsecond=0)
+    return midnight.timestamp() - now.timestamp()
 
 
 def _seconds_until(moment: str, now: datetime) -> float | None:
