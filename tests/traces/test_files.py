@@ -73,6 +73,24 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(name, change, tmp_path)
     assert list(open_trace(path).events()) == clean
 
 
+def test_nul_bytes_anywhere_cost_only_the_events_that_they_overwrite(tmp_path):
+    lines = [b'{"t":%d,"type":"model","text":"%d"}\n' % (n, n) for n in range(3)]
+    data, size, path = b"".join(lines), len(lines[0]), tmp_path / "trace.jsonl"
+    for start in range(0, len(data), 4):
+        for end in (start + 17, start + size, len(data) + 20):
+            path.write_bytes(data[:start] + bytes(end - start) + data[end:])
+            whole = [n for n in range(3) if (n + 1) * size - 1 <= start or n * size >= end]
+
+            assert [event.t for event in open_trace(path).events()] == whole
+
+
+def test_a_run_of_nul_bytes_may_be_longer_than_any_line(tmp_path):
+    line = b'{"type":"model","text":"after"}\n'
+    (tmp_path / "trace").write_bytes(bytes(2 * TRACE_LINE_BYTES - 9) + line)
+
+    assert [event.text for event in open_trace(tmp_path / "trace").events()] == ["after"]
+
+
 def test_a_document_that_is_cut_off_gives_the_steps_before_the_cut(tmp_path):
     document = json.dumps(SAMPLES["atif"][0], indent=2)
     (tmp_path / "cut").write_text(document[: document.index("index.html")])

@@ -19,6 +19,7 @@ from yaoki.traces.readers.node import Node
 from yaoki.traces.readers.own import OwnTrace
 from yaoki.traces.readers.reader import Reader
 from yaoki.util.errors import InputError
+from yaoki.util.sizes import TRACE_LINE_BYTES
 
 _READERS: tuple[type[Reader], ...] = (
     OwnTrace,
@@ -53,11 +54,20 @@ def open_trace(path: Path) -> Trace:
         for reader in _READERS:
             if reader.recognises(row):
                 return Trace(path, reader.format)
+    if _is_zeroed_trace(path):
+        return Trace(path, OwnTrace.format)
     cause = syntax_error_in(path) if row is None else ""
     raise InputError(
         f"{path} is in an unknown format. {cause}yaoki reads UTF-8 JSON, gzipped or not, "
         f"in these formats: {', '.join(READERS)}."
     )
+
+
+def _is_zeroed_trace(path: Path) -> bool:
+    """Return whether a power cut left NUL bytes in place of the rows that would identify it."""
+    with path.open("rb") as file:
+        head = file.read(TRACE_LINE_BYTES)
+    return not head[:16].strip(b"\0") or (b"\0" in head and head.startswith((b'{"t', b"{\0\0")))
 
 
 def _require_file(path: Path) -> None:

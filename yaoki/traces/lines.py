@@ -16,6 +16,7 @@ from yaoki.util.errors import InputError
 from yaoki.util.sizes import MIB, TRACE_FILE_BYTES, TRACE_LINE_BYTES
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_NULS = re.compile(b"\0+")
 # An escaped backslash, a whole surrogate pair, or (captured) half of one.
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
@@ -85,12 +86,21 @@ def _read_values(path: Path) -> Iterator[Any]:
 
 
 def _read_lines(path: Path) -> Iterator[str]:
-    """Each line of a file, gzipped or not. A gzip that is cut off is read as far as it goes."""
+    """Yield each line of a file, gzipped or not. A gzip that is cut off is read as far as it goes.
+
+    A power cut leaves NUL bytes in place of what was not yet on disk. They end a line, so that
+    the event after them is read whole.
+    """
     number = 0
     try:
         with path.open("rb") as raw, suppress(EOFError):
             file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
             while line := file.readline(TRACE_LINE_BYTES + 1):
+                while b"\0" in line:
+                    *parts, line = _NULS.split(line)
+                    yield from (part.decode("utf-8-sig", errors="replace") for part in parts)
+                    if not line.endswith(b"\n"):
+                        line += file.readline(TRACE_LINE_BYTES + 1 - len(line))
                 number += 1
                 if len(line) > TRACE_LINE_BYTES:
                     raise InputError(
