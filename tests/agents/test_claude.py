@@ -20,18 +20,80 @@ def rig(tmp_path):
         yield rig
 
 
-def test_a_result_without_an_exit_is_a_success(rig):
-    rig.env["BASH_DEFAULT_TIMEOUT_MS"] = "500"  # then the command goes to the background
-    adapter = rig.adapter()
-    replies = Run("tail -f /dev/null"), Say("Done.")
-    events = rig.run(adapter, adapter.start("Go."), *replies, until=lambda e: of_type(e, "end"))
-
+def judge_of(events):
     judge = Judge(Limits())
     for event in events:
         judge.observe(event.model_copy(update={"t": 0}))
-    assert "background" in of_type(events, "tool_end")[0].output
-    assert judge.verdict(1) is None
-    assert judge.verdict(Limits().exit_s + 1) == Done()
+    return judge
+
+
+def is_paused(events):
+    return any(event.sign == "paused" for event in of_type(events, "alive"))
+
+
+def test_a_turn_that_ends_while_a_command_runs_is_waited_for_and_carries_on(rig):
+    rig.env["BASH_DEFAULT_TIMEOUT_MS"] = "200"  # then the command goes to the background
+    adapter, limits, paused = rig.adapter(), Limits(), []
+
+    def let_it_finish(events):
+        if is_paused(events) and not paused:
+            paused.extend(events)
+            (rig.workspace / "go").touch()
+
+    (rig.workspace / "build").write_text("until [ -e go ]; do sleep 0.1; done")
+    replies = Run("sh build"), Say("Waiting."), Say("Built.")
+    events = rig.run(adapter, adapter.start("Go."), *replies, until=let_it_finish)
+
+    assert judge_of(paused).verdict(limits.tool_s - 1) is None
+    assert judge_of(paused).verdict(limits.tool_s + 1).may_be_done
+    assert [end.text for end in of_type(events, "end")] == ["Built."]
+    assert "sh build" in of_type(events, "tool_end")[-1].output
+    assert judge_of(events).verdict(limits.exit_s + 1) == Done()
+
+
+def test_an_agent_that_leaves_only_an_idle_server_running_is_done(rig):
+    rig.env["BASH_DEFAULT_TIMEOUT_MS"] = "200"
+    adapter = rig.adapter(limits={"model_s": 0.5})
+    replies = Run(f"{sys.executable} -m http.server 0 --bind 127.0.0.1"), Say("It is up.")
+    events = rig.run(adapter, adapter.start("Go."), *replies, until=lambda e: of_type(e, "end"))
+
+    assert is_paused(events)
+    assert of_type(events, "end")[0].text == "It is up."
+    assert judge_of(events).verdict(Limits().exit_s + 1) == Done()
+
+
+def events_of(adapter, *rows):
+    rows = [{"type": "system", "subtype": row} if isinstance(row, str) else row for row in rows]
+    return [event for row in rows for event in adapter.read_line(json.dumps(row))]
+
+
+RESULT = {"type": "result", "subtype": "success", "result": "Done."}
+
+
+def tasks(**fields):
+    return {"type": "system", "subtype": "background_tasks_changed", "tasks": [fields]}
+
+
+def test_a_turn_that_follows_a_result_gets_the_models_time_limit(rig):
+    judge = judge_of(events_of(rig.adapter(), "init", RESULT, "init"))
+
+    assert judge.verdict(Limits().model_s - 1) is None
+    assert judge.verdict(Limits().model_s + 1).mode == "stalled"
+
+
+def test_a_task_that_wakes_the_agent_many_times_is_one_wait(rig):
+    events = events_of(rig.adapter(), "init", tasks(description="log"), *[RESULT, "init"] * 20)
+
+    assert len(of_type(events, "tool_start")) == 1
+    assert judge_of(events).verdict(Limits().model_s - 1) is None
+    assert judge_of(events).verdict(Limits().model_s + 1).mode == "stalled"
+
+
+@pytest.mark.parametrize(("ambient", "failed"), [(True, False), (False, True)])
+def test_neither_its_own_housekeeping_nor_a_failed_turn_is_waited_for(rig, ambient, failed):
+    events = events_of(rig.adapter(), "init", tasks(ambient=ambient), RESULT | {"is_error": failed})
+
+    assert [end.ok for end in of_type(events, "end")] == [not failed]
 
 
 def test_a_streaming_reply_and_a_growing_log_are_signs_of_life(rig):
@@ -68,7 +130,9 @@ def test_a_sandbox_that_cannot_start_is_refused_before_the_run(rig):
 
 
 def test_its_own_timeouts_come_after_the_watchdogs(rig):
-    env = rig.adapter(limits={"model_s": 900, "tools": {"Bash": 20_000}}).start("Go.").env
+    limits = {"model_s": 900, "compact_s": 9000, "tools": {"Bash": 20_000}}
+    env = rig.adapter(limits=limits).start("Go.").env
 
-    assert int(env["CLAUDE_STREAM_IDLE_TIMEOUT_MS"]) > 900_000
+    assert int(env["CLAUDE_STREAM_IDLE_TIMEOUT_MS"]) > 9_000_000
     assert int(env["BASH_DEFAULT_TIMEOUT_MS"]) > 20_000_000
+    assert int(env["CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS"]) > 20_000_000

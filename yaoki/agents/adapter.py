@@ -47,6 +47,8 @@ class Adapter(ABC):
         self.job = job
         self.env = env
         self.state_dir = state_dir
+        self.warnings: set[str] = set()
+        """What `poll` could not read whole, worded for the user."""
 
     @classmethod
     @abstractmethod

@@ -1,5 +1,6 @@
 """Claude Code, as `claude -p`."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -8,10 +9,13 @@ import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import psutil
+
 from yaoki.agents.adapter import Launch
 from yaoki.agents.installed import InstalledAgent
 from yaoki.config.settings import Job, McpServer
-from yaoki.traces.events import Alive, Event
+from yaoki.process.activity import IdleServers
+from yaoki.traces.events import Alive, End, Event, ToolEnd, ToolStart
 from yaoki.traces.readers.claude_stream import ClaudeStream
 from yaoki.traces.readers.node import Node
 from yaoki.util.errors import InputError
@@ -24,7 +28,12 @@ _MODEL_TIMEOUTS = (
     "CLAUDE_STREAM_IDLE_TIMEOUT_MS",
     "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS",
 )
-_TOOL_TIMEOUTS = ("BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS")
+_TOOL_TIMEOUTS = (
+    "BASH_DEFAULT_TIMEOUT_MS",
+    "BASH_MAX_TIMEOUT_MS",
+    "BASH_DEFAULT_BACKGROUND_TIMEOUT_MS",
+    "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS",
+)
 _ALLOWED = {"read": [], "edit": [], "shell": ["Bash", "WebFetch", "WebSearch"]}
 # Named outright, because the user's own settings may allow them.
 _DENIED = {"read": ["Bash", "Edit", "Write", "NotebookEdit"], "edit": ["Bash"], "shell": []}
@@ -40,6 +49,7 @@ class Claude(InstalledAgent):
         self._stream = ClaudeStream(self._id_prefix)
         self._log: Path | None = None
         self._log_size = 0
+        self._background = _BackgroundTasks(job, self.session_id)
 
     @classmethod
     def check_ready(cls, job: Job, env: Mapping[str, str]) -> None:
@@ -52,7 +62,8 @@ class Claude(InstalledAgent):
             )
 
     def poll(self) -> Iterator[Event]:
-        """Its standard output can go quiet while its session file still grows."""
+        yield from self._background.poll()
+        # Its standard output can go quiet while its session file still grows.
         if self._came_up and not self._log:
             home = self.env.get("CLAUDE_CONFIG_DIR") or Path(self.env.get("HOME", ""), ".claude")
             self._log = next(Path(home).glob(f"projects/*/{self.session_id}.jsonl"), None)
@@ -65,10 +76,16 @@ class Claude(InstalledAgent):
         self._log_size = size
 
     def _read(self, row: Node) -> Iterator[Event]:
-        return self._stream.read(row)
+        yield from self._background.read(row)
+        for event in self._stream.read(row):
+            if isinstance(event, End) and event.lane is None:
+                yield from self._background.end_turn(event)
+            else:
+                yield event
 
     def _launch(self, *, resuming: bool) -> Launch:
         job = self.job
+        self._background = _BackgroundTasks(job, str(self.session_id))
         argv = [*self._command(job, self.env), "-p", *_EVENT_FLAGS]
         argv += [f"--{'resume' if resuming else 'session-id'}={self.session_id}"]
         argv += ["--permission-mode", "dontAsk" if job.permissions == "read" else "acceptEdits"]
@@ -108,6 +125,87 @@ class Claude(InstalledAgent):
         path.touch(mode=0o600)
         write_atomically(path, json.dumps(content))
         return str(path)
+
+
+class _BackgroundTasks:
+    """Holds back the result of a turn while that process's background tasks still run.
+
+    Claude Code prints a result, waits for the tasks, and then takes another turn. The wait is
+    reported as an open call, so that the watchdog gives it a tool's time limit.
+    """
+
+    def __init__(self, job: Job, session_id: str) -> None:
+        self._idle_s = job.limits.model_s
+        self._session_id = session_id
+        self._tasks: list[Node] = []
+        self._wait: ToolStart | None = None
+        self._held: End | None = None
+        self._servers: IdleServers | None = None
+        self._claimed_done = False
+        self._last_summary = ""
+
+    def read(self, row: Node) -> Iterator[Event]:
+        match row["subtype"].text if row["type"].text == "system" else "":
+            case "background_tasks_changed":
+                self._tasks = [task for task in row["tasks"] if not task["ambient"]]
+            case "task_notification":
+                self._last_summary = row["summary"].text
+            case "init":
+                yield from self._begin_turn()
+
+    def end_turn(self, end: End) -> Iterator[Event]:
+        if not (end.ok and self._tasks):
+            yield from self._end_wait()
+            self._claimed_done = True
+            yield end
+            return
+        yield from self._start_wait()
+        self._held, self._last_summary = end, ""
+        only_commands = all(task["task_type"].text == "local_bash" for task in self._tasks)
+        if only_commands and (pid := self._find_pid()):
+            self._servers = IdleServers(pid, own_depth=0, idle_s=self._idle_s)
+        yield Alive(sign="paused")
+
+    def poll(self) -> Iterator[Event]:
+        """Release the result once only idle servers are left. They stay up for the check."""
+        if self._held and self._servers and self._servers.are_all(len(self._tasks)):
+            yield from self._end_wait()
+            end, self._held, self._claimed_done = self._held, None, True
+            yield end
+
+    def _begin_turn(self) -> Iterator[Event]:
+        if self._claimed_done:  # a task ended during the last reply; a call reopens the turn
+            yield from self._start_wait()
+        if self._claimed_done or self._last_summary or not self._tasks:
+            yield from self._end_wait()
+        if self._held:
+            yield Alive(sign="woken")
+        self._held, self._servers, self._claimed_done = None, None, False
+
+    def _start_wait(self) -> Iterator[Event]:
+        if self._wait is None:
+            has_agents = any("agent" in task["task_type"].text for task in self._tasks)
+            names = "; ".join(task["description"].text for task in self._tasks)
+            self._wait = ToolStart(
+                id=uuid.uuid4().hex[:8],
+                tool="Agent" if has_agents else "Bash",
+                args={"waiting_for": names or "a background task"},
+            )
+            yield self._wait.model_copy()
+
+    def _end_wait(self) -> Iterator[Event]:
+        wait, self._wait = self._wait, None
+        if wait:
+            yield ToolEnd(id=wait.id, output=self._last_summary)
+
+    def _find_pid(self) -> int | None:
+        """Find Claude Code by its session id. Its keeper, listed first, has the same arguments."""
+        pid = None
+        for process in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if any(word.endswith(f"={self._session_id}") for word in process.cmdline()):
+                    pid = process.pid
+        return pid
 
 
 def _mcp_server(server: McpServer) -> dict[str, object]:

@@ -11,6 +11,7 @@ from yaoki.config.settings import Job
 from yaoki.heartbeat import HEARTBEAT_FILE
 from yaoki.memory.recall.hints import take_hint
 from yaoki.process.tail import FileTail
+from yaoki.traces.api_errors import classify
 from yaoki.traces.events import AgentEvent, Alive, Beat, Event, ToolEnd, ToolStart, parse_event
 from yaoki.traces.lines import json_object
 from yaoki.util.errors import InputError
@@ -25,6 +26,8 @@ _HEARTBEAT_BYTES = 64 * KIB
 
 class Command(Adapter):
     name = "command"
+    # The largest window in common use: a lower guess would reset healthy agents.
+    context_window = 1_000_000
     own_depth = 0
     prints_events = False
     resumes = False
@@ -93,13 +96,16 @@ class Command(Adapter):
         for line in self._events.new_lines():
             event = parse_event(json_object(line) or {})
             if isinstance(event, AgentEvent):  # it may not forge a check or an intervention
-                yield event
+                yield classify(event) if event.type == "api_error" else event
+        self.warnings |= self._events.warnings
 
     def _new_heartbeat(self) -> Iterator[Event]:
         """A file that is half written, empty or absurd is not a beat, and no harm either."""
         try:
             status = self._heartbeat_file.stat()
             stamp = (status.st_mtime_ns, status.st_size)
+            if status.st_size >= _HEARTBEAT_BYTES:
+                self.warnings.add(f"A heartbeat over {_HEARTBEAT_BYTES // KIB} KiB was ignored.")
             if stamp == self._heartbeat_stamp or not 0 < status.st_size < _HEARTBEAT_BYTES:
                 return
             fields = json_object(self._heartbeat_file.read_text("utf-8-sig", errors="replace"))

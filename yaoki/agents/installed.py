@@ -81,7 +81,8 @@ class InstalledAgent(Adapter):
 
     @property
     def _model_timeout_ms(self) -> int:
-        return _later_than(HARD_MODEL_FACTOR * self.job.limits.model_s)
+        limits = self.job.limits
+        return _later_than(max(HARD_MODEL_FACTOR * limits.model_s, limits.compact_s))
 
     @property
     def _tool_timeout_ms(self) -> int:

@@ -1,7 +1,9 @@
 """Whether the processes that an agent's tools started are doing anything."""
 
 import contextlib
+import os
 import sys
+import time
 from collections import defaultdict
 
 import psutil
@@ -12,6 +14,7 @@ from yaoki.util.sizes import KIB
 _BUSY_CPU_SHARE = 0.03
 _BUSY_BYTES_A_SECOND = 64 * KIB
 _CLOCK_TICK_S = 0.01
+_IDLE_SAMPLES = 10
 
 
 class ActivityMeter:
@@ -44,6 +47,39 @@ class ActivityMeter:
             own.update(level)
             level = [child for parent in level for child in children[parent.pid]]
         return [process for family in children.values() for process in family if process not in own]
+
+
+class IdleServers:
+    """Detects that all of an agent's background commands are servers that nobody uses.
+
+    A development server never ends, so an agent that waits only for such commands is done.
+    """
+
+    def __init__(self, pid: int, own_depth: int, idle_s: float) -> None:
+        self._pid = pid
+        self._meter = ActivityMeter(pid, own_depth)
+        self._sample_s = idle_s / _IDLE_SAMPLES
+        self._sampled_at = time.monotonic()
+        self._idle_samples = 0
+
+    def are_all(self, commands: int) -> bool:
+        """Return whether that many commands have listened on a port, idle, for `idle_s`."""
+        if (elapsed := time.monotonic() - self._sampled_at) >= self._sample_s:
+            self._sampled_at += elapsed
+            is_idle = not self._meter.was_busy(elapsed) and self._count_servers() >= commands
+            self._idle_samples = self._idle_samples + 1 if is_idle else 0
+        return self._idle_samples >= _IDLE_SAMPLES
+
+    def _count_servers(self) -> int:
+        """Count by process session, since agents start each command in a new one."""
+        sessions = set()
+        with contextlib.suppress(psutil.Error, OSError):
+            for process in psutil.Process(self._pid).children(recursive=True):
+                with contextlib.suppress(psutil.Error, OSError):
+                    if any(c.status == psutil.CONN_LISTEN for c in process.net_connections("tcp")):
+                        sessions.add(os.getsid(process.pid))
+            sessions.discard(os.getsid(self._pid))
+        return len(sessions)
 
 
 def _usage(process: psutil.Process) -> tuple[float, int]:

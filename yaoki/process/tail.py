@@ -1,32 +1,78 @@
-"""Reading what other programs write, in bounded memory."""
+"""Read what other programs write, in bounded memory."""
 
+import json
+import re
 from pathlib import Path
+
+from pydantic_core import from_json
 
 from yaoki.util.sizes import KIB, MIB, TRACE_LINE_BYTES
 from yaoki.util.text import plain
 
+_NULS = re.compile(b"\0+")
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
+# From 1 to 16 KiB of a JSON string, which never ends inside an escape.
+_STRING_PIECE = re.compile(rb"(?:[^\\]{1,16}+|\\u.{0,4}|\\.?){1,1024}+", re.DOTALL)
+_PIECES_KEPT = 4
+
 
 class LineSplitter:
-    """Holds back an unfinished line, and drops one that outgrows the limit."""
+    """Splits a byte stream into lines, and holds back an unfinished one.
 
-    def __init__(self) -> None:
+    A line of JSON that outgrows the limit is shortened and stays valid, so that a huge result
+    still ends its call.
+    """
+
+    def __init__(self, limit: int = TRACE_LINE_BYTES) -> None:
+        self.warnings: set[str] = set()
+        """What was shortened or dropped, worded for the user."""
+        self._limit = limit
         self._pending = bytearray()
-        self._dropping = False
+        self._skipping = False
 
     def feed(self, chunk: bytes) -> list[str]:
+        if b"\0" in chunk:  # what a power cut leaves in a file
+            chunk = _NULS.sub(b"\n", chunk)
         *finished, rest = chunk.split(b"\n")
         lines = []
         for piece in finished:
-            if not self._dropping:
-                lines.append((self._pending + piece).decode("utf-8-sig", errors="replace").strip())
+            self._append(piece)
+            lines.append(self._pending.decode("utf-8-sig", errors="replace").strip())
             self._pending.clear()
-            self._dropping = False
-        if not self._dropping:
-            self._pending += rest
-        if len(self._pending) > TRACE_LINE_BYTES:
-            self._pending.clear()
-            self._dropping = True
+            self._skipping = False
+        self._append(rest)
         return [line for line in lines if line]
+
+    def _append(self, piece: bytes) -> None:
+        if self._skipping:
+            return
+        self._pending += piece
+        if len(self._pending) <= self._limit:
+            return
+        self._pending[:] = _JSON_STRING.sub(_clip_string, bytes(self._pending))
+        if len(self._pending) > self._limit // 2:  # no long string was the cause
+            self._skipping = True
+            self._pending[:] = _close_json(self._pending[: self._limit // 16])
+        fate = "shortened" if self._pending else "dropped, as it was not JSON"
+        size = f"{self._limit / MIB:g} MiB"
+        self.warnings.add(f"An event from the agent was over {size}, and was {fate}.")
+
+
+def _clip_string(string: re.Match[bytes]) -> bytes:
+    pieces = _STRING_PIECE.findall(string[0])
+    if len(pieces) > 2 * _PIECES_KEPT:
+        pieces[_PIECES_KEPT:-_PIECES_KEPT] = [b" [... cut ...] "]
+    return b"".join(pieces)
+
+
+def _close_json(head: bytearray) -> bytes:
+    """Return the fields that the start of a JSON document holds, or nothing if it is not JSON."""
+    try:
+        return json.dumps(
+            from_json(head.decode("utf-8-sig", "replace"), allow_partial=True)
+        ).encode()
+    except ValueError:
+        return b""
 
 
 class FileTail:
@@ -34,6 +80,7 @@ class FileTail:
 
     def __init__(self, path: Path, *, offset: int = 0) -> None:
         self.path = path
+        self.warnings: set[str] = set()
         self._offset = offset
         self._splitter = LineSplitter()
 
@@ -42,7 +89,7 @@ class FileTail:
             size = self.path.stat().st_size
             if size == self._offset:
                 return []
-            if size < self._offset:  # it was started afresh
+            if size < self._offset:  # it was truncated
                 self._offset, self._splitter = 0, LineSplitter()
             with self.path.open("rb") as file:
                 file.seek(self._offset)
@@ -50,7 +97,9 @@ class FileTail:
         except OSError:
             return []
         self._offset += len(chunk)
-        return self._splitter.feed(chunk)
+        lines = self._splitter.feed(chunk)
+        self.warnings |= self._splitter.warnings
+        return lines
 
 
 class OutputTail:

@@ -1,11 +1,8 @@
 """Why a turn is still open once the model has had its say."""
 
-import contextlib
-import os
 from collections.abc import Callable
 from typing import Any
 
-import psutil
 from google.antigravity.proto import localharness_pb2
 
 _PROTOCOL: Any = localharness_pb2  # generated at import, so it has no types
@@ -55,13 +52,3 @@ class Trajectories:
         self.live[update.trajectory_id] = update.state
         if update.state in _OVER:
             del self.live[update.trajectory_id]
-
-
-def count_servers() -> int:
-    """How many of the agent's commands listen on a port. Each runs in a session of its own."""
-    sessions = set()
-    for process in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error, OSError):
-            if any(each.status == psutil.CONN_LISTEN for each in process.net_connections("tcp")):
-                sessions.add(os.getsid(process.pid))
-    return len(sessions - {os.getsid(0)})

@@ -6,6 +6,7 @@ steps have the exit code, the model's text and the errors. The two number their 
 
 import asyncio
 import contextlib
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
@@ -22,6 +23,7 @@ from yaoki.util.text import clip
 
 # The model words these afresh for every call.
 _NARRATION = {"toolSummary", "toolAction"}
+_RETRY_NOTICE = re.compile(r"\bretryable error|\(attempt \d+\)")
 _CATCH_UP_S = 0.5
 _COUNT_LOOKS = 50
 
@@ -75,7 +77,8 @@ class Narrator:
             self._emit(Alive(sign="started", lane=lane))
         elif step.status == types.StepStatus.ACTIVE and not (step.tool_calls or is_unhooked):
             self._note_text(step)
-            self._emit(Alive(sign="stream", lane=lane))
+            is_compaction = step.type == types.StepType.COMPACTION
+            self._emit(Alive(sign="compacting" if is_compaction else "stream", lane=lane))
         elif step.status != types.StepStatus.ACTIVE and step.id not in self._finished_steps:
             self._finished_steps.add(step.id)
             self._finished(step, lane)
@@ -183,7 +186,8 @@ class Narrator:
             self._reply_ended(step.trajectory_id)
         else:
             error = api_error(step.error, getattr(step, "http_code", 0) or None)
-            self._emit(error.model_copy(update={"lane": lane}))
+            error.lane, error.will_retry = lane, bool(_RETRY_NOTICE.search(step.error)) or None
+            self._emit(error)
 
     def _note_text(self, step: types.Step) -> None:
         if step.source == types.StepSource.MODEL and step.target == types.StepTarget.USER:

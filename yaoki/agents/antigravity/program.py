@@ -8,18 +8,18 @@ from pathlib import Path
 from google.antigravity import Agent, types
 from google.antigravity.hooks import hooks
 
-from yaoki.agents.antigravity.background import Trajectories, count_servers
+from yaoki.agents.antigravity.background import Trajectories
 from yaoki.agents.antigravity.narrator import Narrator
 from yaoki.agents.antigravity.sdk_config import refusal, sdk_config
 from yaoki.agents.antigravity.turn import Turn
 from yaoki.agents.antigravity.unhooked import TIMER
 from yaoki.memory.recall.hints import take_hint
-from yaoki.process.activity import ActivityMeter
+from yaoki.process.activity import IdleServers
+from yaoki.traces.api_errors import error_reason
 from yaoki.traces.events import Alive, End, Event
 from yaoki.util.text import clip
 
 _LOOK_S = 0.5
-_SERVER_LOOKS = 10
 
 
 def _emit(event: Event) -> None:
@@ -87,19 +87,13 @@ class _Program:
 
     async def _sit_out(self, tools: list[str], changes: int) -> None:
         """Idle servers never end, so the agent is done. They stay up for the job's check."""
-        meter = ActivityMeter(os.getpid(), own_depth=1)
-        look_s = self._turn.job.limits.model_s / _SERVER_LOOKS
-        waited_s, idle_looks = 0.0, 0
+        servers = IdleServers(os.getpid(), own_depth=1, idle_s=self._turn.job.limits.model_s)
+        claimed = False
         while True:
             await asyncio.sleep(_LOOK_S)
             if self._trajectories.changes != changes:
                 return
-            waited_s += _LOOK_S
-            if waited_s < look_s or TIMER in tools:
-                continue
-            only_serves = not meter.was_busy(waited_s) and count_servers() >= len(tools)
-            waited_s, idle_looks = 0, idle_looks + 1 if only_serves else 0
-            if idle_looks == _SERVER_LOOKS:
+            if not claimed and TIMER not in tools and (claimed := servers.are_all(len(tools))):
                 self._claim_done()
 
     def _claim_done(self) -> None:
@@ -137,7 +131,7 @@ def main() -> int:
     try:
         asyncio.run(_Program(turn, Path(os.environ["STATE_DIR"])).run())
     except Exception as error:  # the SDK lets its transport's errors through as they are
-        _emit(End(ok=False, text=clip(str(error) or type(error).__name__, 2000)))
+        _emit(End(ok=False, text=clip(error_reason(str(error)) or type(error).__name__, 2000)))
         return 1
     return 0
 
