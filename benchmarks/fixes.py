@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.corpus import corpus_folder, indexed_runs
 from yaoki.observers.findings import Finding
-from yaoki.observers.reading import read_trace
+from yaoki.observers.trace_reader import read_trace
 from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import ToolEnd, ToolStart, describe_call
 from yaoki.traces.files import open_trace

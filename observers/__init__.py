@@ -1,1 +1,1 @@
-"""From a finished trace to failure records."""
+"""Turn a finished trace into failure records, each with the fix that the trace proves."""

@@ -1,19 +1,22 @@
-"""The times that the watchdog stepped in, and what got the agent going again."""
+"""Find failures of a whole session: the watchdog's interventions, and errors that ended it."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from yaoki.calls.actions import Action, Kind
+from yaoki.memory.matching.error_lines import Strength, ranked_lines
 from yaoki.memory.matching.signatures import error_line, signature
-from yaoki.observers.calls import Call
-from yaoki.observers.episodes import MOST_ERRORS
+from yaoki.observers.failed_calls import MOST_ERRORS
+from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.families import INPUT, family_of, tags_for
 from yaoki.observers.findings import Finding
-from yaoki.observers.remedies import quoted, sentence, word_step
-from yaoki.traces.events import Check, Intervention, StopMode
+from yaoki.observers.fixes.wording import quoted, sentence, word_step
+from yaoki.traces.events import ApiError, Check, End, Intervention, StopMode
 
 _TIERS = {1: "a nudge", 2: "a context reset", 3: "a clean session"}
 _STEPS_QUOTED = 2
 _LOOP_CALLS = 8
+_TAIL_CHARS = 8000
 
 
 @dataclass
@@ -50,11 +53,11 @@ class Incidents:
     def note_intervention(
         self, event: Intervention, hanging: Action | None, progress: int, calls: int, origin: str
     ) -> None:
-        """`hanging` is the call that was open, and `calls` the number started so far."""
+        """Open an incident. `hanging` is the open call, and `calls` the number started so far."""
         # A full context goes to tier 2 at once, whatever came before it.
         first_tier = 2 if event.mode == StopMode.CONTEXT_BLOAT else 1
         if self._open and event.tier > max(self._open.tier, first_tier):
-            self._open = None  # the ladder climbs on, so that tier did not mend it
+            self._open = None  # a higher tier follows, so that tier did not fix it
         self.close(progress, again=event.mode)
         stuck = hanging if event.mode != StopMode.LOOPING else self._most_repeated()
         failed_check = self._check if self._check and self._check.ok is False else None
@@ -103,13 +106,13 @@ def main_action(actions: tuple[Action, ...]) -> Action | None:
     return next(iter(working or rest or actions), None)
 
 
-def describe_failed_check(check: Check) -> str:
+def _describe_failed_check(check: Check) -> str:
     reason = error_line(check.output)
     return error_line(f"unfinished: the job's check failed{': ' if reason else ''}{reason}")
 
 
 def _describe(mode: str, stuck: Action | None, failed_check: Check | None) -> str:
-    """The watchdog's own evidence holds counts and times, and would never recur."""
+    """Word the incident without counts or times, so that it matches when it happens again."""
     call = quoted(stuck.text, 100) if stuck else ""
     match mode:
         case StopMode.STALLED:
@@ -121,7 +124,50 @@ def _describe(mode: str, stuck: Action | None, failed_check: Check | None) -> st
         case StopMode.CONTEXT_BLOAT:
             return "context_bloat: the context window filled up"
         case StopMode.UNFINISHED if failed_check:
-            return describe_failed_check(failed_check)
+            return _describe_failed_check(failed_check)
         case StopMode.UNFINISHED:
             return "unfinished: the agent stopped before the work was done"
     return f"{mode or 'stopped'}: the watchdog stepped in"
+
+
+@dataclass
+class SessionEnd:
+    """Holds a session's last output and status. Any further work replaces it."""
+
+    printed: str = ""
+    last_failure: Finding | None = None
+    api_error: ApiError | None = None
+    claim: End | None = None
+    exit_code: int | None = None
+    check: Check | None = None
+
+    def note_output(self, text: str) -> None:
+        self.printed = f"{self.printed}\n{text}"[-_TAIL_CHARS:]
+
+    def finding(self, agent: str, origin: str, *, is_last: bool) -> Finding | None:
+        if self.check and self.check.ok:
+            return None
+        if self.api_error and self.api_error.kind != "other":
+            return None  # the provider's trouble is no lesson for an agent
+        gave_up = bool(self.exit_code) or (self.claim is not None and self.claim.ok is False)
+        if failure := self.last_failure:
+            is_cut_short = is_last and self.claim is None and self.exit_code is None
+            if gave_up or is_cut_short or family_of(failure.error) is INPUT:
+                return failure
+        if gave_up and (error := self._final_error(agent, is_last)):
+            return Finding(origin, agent, error, [*tags_for(error), "stopped"])
+        if is_last and self.check and self.check.ok is False:
+            error = _describe_failed_check(self.check)
+            return Finding(origin, "check", error, [*tags_for(error), "stopped"])
+        return None
+
+    def _final_error(self, agent: str, is_last: bool) -> str:
+        claim = self.claim.text if self.claim and self.claim.ok is False else ""
+        said = [self.printed, claim, self.api_error.message if self.api_error else ""]
+        for text in said:
+            if (lines := ranked_lines(text)) and lines[0].strength > Strength.TEXT:
+                return error_line(text)
+        if not is_last:
+            return ""  # the watchdog's incident says as much
+        status = f"{agent} exited with status {self.exit_code}" if self.exit_code else ""
+        return error_line(claim) or error_line(self.printed) or status

@@ -1,4 +1,4 @@
-"""From a finished trace to new records in the ledger."""
+"""Add a finished trace's new records to the ledger."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,8 +12,8 @@ from yaoki.memory.ledger.store import Ledger
 from yaoki.memory.ledger.timestamps import iso_spelling
 from yaoki.memory.ledger.transaction import read_books
 from yaoki.observers.findings import Finding
-from yaoki.observers.reading import read_trace
-from yaoki.observers.wording import reword
+from yaoki.observers.fixes.rewording import reword
+from yaoki.observers.trace_reader import read_trace
 from yaoki.redaction.redactor import Redactor
 from yaoki.small_model import SmallModel
 from yaoki.traces.files import Trace
@@ -31,11 +31,11 @@ def observe_trace(
     dry_run: bool = False,
 ) -> list[Record]:
     """Append the trace's records to the ledger, and return those that are new."""
-    reading = read_trace(trace.events(), redactor)
-    if not reading.findings:
+    found = read_trace(trace.events(), redactor)
+    if not found.findings:
         return []
-    began = _time(reading.start.ts, project, trace)
-    task = task or reading.start.task or _first_line(reading.start.prompt) or trace.path.stem
+    began = _time(found.start.ts, project, trace)
+    task = task or found.start.task or _first_line(found.start.prompt) or trace.path.stem
 
     def record_of(finding: Finding) -> Record:
         return Record(
@@ -60,7 +60,7 @@ def observe_trace(
     origins = {each.evidence.get("origin") for each in observed if each.evidence}
     new = [
         finding
-        for finding in reading.findings
+        for finding in found.findings
         if finding.origin not in origins and not forgotten.has_error_of(record_of(finding))
     ]
     if new and small_model:
@@ -82,7 +82,7 @@ def _first_line(prompt: str | None) -> str:
 
 
 def _with_free_id(record: Record, taken: set[str]) -> Record:
-    """An id comes from the time and the error, so two runs of one second need a second between."""
+    """Move the record on by a second until its id, made from its time and error, is unused."""
     while record.id in taken:
         later = datetime.fromisoformat(record.ts) + timedelta(seconds=1)
         record = replace(record, ts=later.isoformat())

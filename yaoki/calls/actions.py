@@ -92,6 +92,7 @@ class Action:
 
 
 def actions_of(call: ToolStart) -> list[Action]:
+    """Split a call into its actions, whichever agent's tool it uses."""
     args = call.args if isinstance(call.args, dict) else {}
     text = describe_call(call)[:_CALL_CHARS]
     if _PATCH in text:
@@ -155,7 +156,7 @@ def _shell_action(command: Command) -> Action:
 
 
 def _unwrap(words: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
-    """The program that is really meant: `uv run python3 -m pytest` is pytest."""
+    """Return the program that is really run: `uv run python3 -m pytest` is pytest."""
     if words[0] in ("uv", "poetry", "pipenv", "bundle") and words[1:2] in (("run",), ("exec",)):
         words = words[2:] or words
     if words[0] == "npx" or words[:2] == ("uv", "pip"):

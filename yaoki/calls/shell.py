@@ -1,4 +1,4 @@
-"""Splitting a shell line into simple commands, well enough to compare two attempts.
+"""Split a shell line into simple commands, well enough to compare two attempts.
 
 Nothing here is ever run. `shlex` alone would lose each command's own text and here-documents.
 """
@@ -56,7 +56,7 @@ def parse(line: str) -> list[Command]:
 
 
 def _split(line: str) -> Iterator[tuple[list[re.Match[str]], str, str]]:
-    """Each command's tokens, here-document and joiner."""
+    """Yield each command's tokens, here-document and joiner."""
     tokens: list[re.Match[str]] = []
     body, position, body_end = "", 0, 0
     while token := _TOKEN.search(line, position):

@@ -1,10 +1,10 @@
-"""The rules' own wording of a fix. It says what was done, and never forbids anything."""
+"""Word a fix by rule. The sentence says what was done, and never forbids anything."""
 
 import re
 from collections.abc import Iterable
 
 from yaoki.calls.actions import Action, Kind
-from yaoki.observers.evidence import Proof
+from yaoki.observers.fixes.proof import Proof
 from yaoki.util.text import one_line
 
 FIX_CHARS = 400
@@ -66,7 +66,7 @@ def _word_variation(failed: Action, worked: Action) -> str:
 
 
 def _outline(action: Action) -> str:
-    """The command without its inline code, which would hide what changed."""
+    """Return the command without its inline code, which would hide what changed."""
     if action.command and action.content in action.command.words:
         words = (*action.command.prefix, *action.command.words)
         return " ".join("…" if word == action.content else word for word in words)

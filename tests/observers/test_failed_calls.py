@@ -20,7 +20,7 @@ from yaoki.calls.shell import parse
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.matching.signatures import signature
 from yaoki.memory.recall.lessons import lesson_line
-from yaoki.observers import episodes
+from yaoki.observers import failed_calls
 from yaoki.traces.events import ApiError, Check, End, Exit, Lesson, Output
 
 RED = "    assert add(1, 2) == 3\nE   assert None == 3\nFAILED test_add.py::test_add\n1 failed"
@@ -121,7 +121,7 @@ def test_an_error_that_comes_back_despite_its_lesson_is_recorded():
 
 
 def test_errors_seen_once_make_way_for_a_late_lesson(monkeypatch):
-    monkeypatch.setattr(episodes, "MOST_ERRORS", 60)
+    monkeypatch.setattr(failed_calls, "MOST_ERRORS", 60)
     names = [f"{a}{b}" for a in "abcdefghij" for b in "abcdefghijkl"]
     noise = [event for name in names for event in fails(f"./{name}", f"Error: no {name}")]
     assert errors(noise, full_disk()) == [NO_SPACE]

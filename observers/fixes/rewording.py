@@ -1,4 +1,4 @@
-"""Letting the small model word the fixes and pick tags. It may not add to the evidence."""
+"""Let the small model reword fixes and pick tags. It may not add to the evidence."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from yaoki.calls.shell import word_set
 from yaoki.observers.findings import Finding
-from yaoki.observers.remedies import FIX_CHARS
+from yaoki.observers.fixes.wording import FIX_CHARS
 from yaoki.redaction.redactor import Redactor
 from yaoki.small_model import SmallModel
 from yaoki.util.text import one_line
@@ -57,7 +57,7 @@ class Wordings(BaseModel):
 def reword(
     findings: Sequence[Finding], model: SmallModel, known_tags: Sequence[str], redactor: Redactor
 ) -> list[Finding]:
-    """The same findings. Past the calls allowed, or with no answer, the rules' wording stands."""
+    """Return the findings reworded. With no usable answer, the rules' wording stays."""
     worded = list(findings)
     numbers = sorted(range(len(findings)), key=lambda number: not findings[number].fix)
     offered = [redactor.text(one_line(tag, 40)) for tag in known_tags[:_MOST_TAGS_OFFERED]]
@@ -78,7 +78,7 @@ def reword(
 
 
 def is_supported(fix: str, finding: Finding) -> bool:
-    """Whether the wording keeps the proven remedy and brings in nothing else."""
+    """Return whether the wording keeps the proven remedy and brings in nothing else."""
     if not finding.fix or len(fix) > FIX_CHARS or _BAN.search(fix):
         return False
     evidence = " ".join(f"{finding.error} {finding.fix} {finding.shown}".split())
@@ -108,7 +108,7 @@ def _forms(word: str) -> set[str]:
 
 
 def _material(batch: dict[int, Finding], known_tags: list[str]) -> str:
-    """JSON is the fence: no text inside a string can close it."""
+    """Serialise the batch as JSON, so that no text from the trace can pose as an instruction."""
     failures = [
         {"number": number, "tool": each.tool, "error": each.error, "fix": each.fix}
         | {"evidence": each.shown}

@@ -1,7 +1,8 @@
-"""One pass over a trace's events, in bounded memory, that yields its findings."""
+"""Read a trace's events once, in bounded memory, and collect its findings."""
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,12 +11,10 @@ from yaoki.calls.actions import Action, actions_of
 from yaoki.config.limits import Limits
 from yaoki.memory.ledger.record import digest
 from yaoki.memory.matching.signatures import signature
-from yaoki.observers.calls import Call
-from yaoki.observers.echoes import Echoes
-from yaoki.observers.episodes import MOST_ERRORS, Episodes
+from yaoki.observers.failed_calls import MOST_ERRORS, FailedCalls
+from yaoki.observers.failures.calls import Call
 from yaoki.observers.findings import Finding
-from yaoki.observers.incidents import Incidents, main_action
-from yaoki.observers.stops import Ending
+from yaoki.observers.incidents import Incidents, SessionEnd, main_action
 from yaoki.redaction.redactor import Redactor
 from yaoki.traces import events as ev
 from yaoki.util.sizes import TOOL_OUTPUT_CHARS
@@ -25,16 +24,22 @@ from yaoki.watch.judge import Judge
 _MOST_OPEN_CALLS = 200
 _WITH_CONTENT = (ev.ToolStart, ev.ToolEnd, ev.Output, ev.End, ev.ApiError, ev.Check, ev.Exit)
 _FROM_YAOKI = (ev.Start, ev.Intervention, ev.Lesson)
+_MOST_TEXTS = 50
+_TAIL_LINES = 10  # of a long echo, only the end may have been kept
+# A lesson line, a ledger line, and the files in which lessons and nudges reach a command.
+_OWN_FORMS = re.compile(r'\[record of [\d-]+, not an order\]|"supervisor_nudge"|"fix": ?"')
+_OWN_FILES = re.compile(r"(?i)prompt|lessons|nudge|STATE_DIR")
+_LINE_NUMBER = re.compile(r"^\s*\d+[\t:→]")
 
 
 @dataclass(frozen=True)
-class Reading:
+class TraceFindings:
     start: ev.Start
     findings: list[Finding]
     """One for each signature."""
 
 
-def read_trace(events: Iterable[ev.Event], redactor: Redactor) -> Reading:
+def read_trace(events: Iterable[ev.Event], redactor: Redactor) -> TraceFindings:
     reader = _Reader(redactor)
     for event in events:
         reader.observe(event)
@@ -53,10 +58,14 @@ class _Reader:
         self._redactor = redactor
         self._digest = hashlib.sha256()
         self._judge = Judge(Limits())
-        self._echoes, self._episodes, self._incidents = Echoes(), Episodes(), Incidents()
+        self._echoes, self._failed_calls, self._incidents = (
+            _EchoFilter(),
+            FailedCalls(),
+            Incidents(),
+        )
         self._start: ev.Start | None = None
         self._open: dict[tuple[str | None, str], _OpenCall] = {}
-        self._ending = Ending()
+        self._ending = SessionEnd()
         self._stops: list[Finding] = []
         self._position = self._calls = 0
 
@@ -81,16 +90,16 @@ class _Reader:
         elif event.lane is None:
             self._note_ending(event)
 
-    def finish(self) -> Reading:
-        self._end_stretch(is_last=True)
+    def finish(self) -> TraceFindings:
+        self._end_session(is_last=True)
         self._incidents.close(self._judge.progress)
         distinct: dict[str, Finding] = {}
-        for finding in (*self._episodes.findings(), *self._incidents.findings(), *self._stops):
+        for finding in (*self._failed_calls.findings(), *self._incidents.findings(), *self._stops):
             distinct.setdefault(signature(finding.error), finding)
         findings, start = list(distinct.values()), self._start or ev.Start()
         if start.ts is None:  # undated runs can begin alike, so only the whole tells them apart
             findings = [replace(each, origin=self._origin(each.origin)) for each in findings]
-        return Reading(start, findings)
+        return TraceFindings(start, findings)
 
     def _origin(self, what: str) -> str:
         return digest(self._digest.hexdigest(), what)
@@ -104,18 +113,18 @@ class _Reader:
         else:
             self._echoes.note_message(event.message)
             if event.mode != "waiting":
-                self._end_stretch(is_last=event.tier < 1)
+                self._end_session(is_last=event.tier < 1)
             if event.tier >= 1:
                 latest = next(reversed(self._open.values()), None)
                 hanging = main_action(latest.actions) if latest else None
                 progress, origin = self._judge.progress, self._origin(f"{event.mode} {event.tier}")
                 self._incidents.note_intervention(event, hanging, progress, self._calls, origin)
-            self._ending = Ending()
+            self._ending = SessionEnd()
             self._open.clear()
 
     def _open_call(self, event: ev.ToolStart) -> None:
         self._calls += 1
-        self._ending = Ending()
+        self._ending = SessionEnd()
         call = _OpenCall(self._calls, self._position, event.tool, tuple(actions_of(event)))
         self._open[event.lane, event.id] = call
         if len(self._open) > _MOST_OPEN_CALLS:
@@ -131,9 +140,9 @@ class _Reader:
             return  # it said nothing of its own
         ok = False if event.failed else event.ok or (event.exit_code == 0 or None)
         call = Call(*opened, self._position, output, ok, event.exit_code)
-        self._episodes.observe(call, self._origin("call"))
+        self._failed_calls.observe(call, self._origin("call"))
         self._incidents.note_call(call)
-        self._ending = Ending(last_failure=self._episodes.last_failure)
+        self._ending = SessionEnd(last_failure=self._failed_calls.last_failure)
 
     def _note_ending(self, event: ev.Event) -> None:
         ending = self._ending
@@ -152,9 +161,49 @@ class _Reader:
                 )
                 self._incidents.note_check(ending.check)
 
-    def _end_stretch(self, *, is_last: bool) -> None:
+    def _end_session(self, *, is_last: bool) -> None:
         agent = (self._start.agent if self._start else None) or "agent"
         self._ending.printed = self._echoes.remove(self._ending.printed)
         stop = self._ending.finding(agent, self._origin("stop"), is_last=is_last)
         if stop and len(self._stops) < MOST_ERRORS:
             self._stops.append(stop)
+
+
+class _EchoFilter:
+    """Removes yaoki's own prompts, nudges and lessons from output, so that they are not learned.
+
+    A prompt may quote a real error. So its line counts as an echo only beside the prompt's first
+    line or whole ending, or when the call asked for the prompt.
+    """
+
+    def __init__(self) -> None:
+        self._lessons: list[str] = []
+        self._messages: list[list[str]] = []
+
+    def note_lesson(self, text: str) -> None:
+        if len(text.strip()) >= 20:
+            self._lessons = [*self._lessons[-_MOST_TEXTS:], text.strip()]
+
+    def note_message(self, text: str) -> None:
+        lines = list(filter(None, map(str.strip, text.splitlines())))
+        if lines and lines not in self._messages:
+            self._messages = [*self._messages[-_MOST_TEXTS:], lines]
+
+    def remove(self, output: str, call: str = "") -> str:
+        lessons = [lesson for lesson in self._lessons if lesson in output]
+        asked = _OWN_FILES.search(call) is not None
+        echoed = {
+            line
+            for lines in self._messages
+            if asked or lines[0] in output or all(line in output for line in lines[-_TAIL_LINES:])
+            for line in lines
+        }
+        if not (lessons or echoed or _OWN_FORMS.search(output)):
+            return output
+        for lesson in lessons:
+            output = output.replace(lesson, "")
+        return "\n".join(
+            line
+            for line in output.split("\n")
+            if _LINE_NUMBER.sub("", line).strip() not in echoed and not _OWN_FORMS.search(line)
+        )

@@ -1,19 +1,25 @@
-"""Failures that are part of ordinary work, and so no lesson."""
+"""Recognise failures that are part of normal work, such as a search with no match."""
 
 import re
 
 from yaoki.calls.actions import Action, Kind
 from yaoki.memory.matching.error_lines import Strength
-from yaoki.observers.calls import Call
-from yaoki.observers.causes import DEPENDENCY, INPUT, MISSING_COMMAND, MISSING_FILE, cause_of
-from yaoki.observers.intent import missing_name
-from yaoki.observers.rewrites import WrittenFiles
+from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.families import (
+    DEPENDENCY,
+    INPUT,
+    MISSING_COMMAND,
+    MISSING_FILE,
+    family_of,
+)
+from yaoki.observers.failures.retries import missing_name
+from yaoki.observers.failures.written_files import WrittenFiles
 
 _SEARCHES = frozenset({"grep", "egrep", "rg", "git", "diff", "cmp", "which", "pgrep", "test", "["})
 _NO_MATCH = re.compile(
     r"(?i)\bno (?:match(?:es)?|results?|files?)(?: were)? found|^no (?:match|result)"
 )
-_SLIP = re.compile(
+_CODING_MISTAKE = re.compile(
     r"(?:Syntax|Indentation|Tab|Name|UnboundLocal|Reference|Assertion)Error|:\d+:\d+: error"
     r"|^error: expected"
 )
@@ -23,31 +29,31 @@ _INTERRUPTED = re.compile(
 _FILE_NAME = re.compile(r"[\w.-]+")
 
 
-def is_ordinary(call: Call, failed: Action | None, written: WrittenFiles) -> bool:
+def is_expected(call: Call, failed: Action | None, written: WrittenFiles) -> bool:
     if _INTERRUPTED.search(call.error):
         return True
-    cause = cause_of(call.error)
-    if failed is None or cause is MISSING_COMMAND:
+    family = family_of(call.error)
+    if failed is None or family is MISSING_COMMAND:
         return False
-    if _found_nothing(call, failed) or (failed.program == "rm" and cause is MISSING_FILE):
+    if _found_nothing(call, failed) or (failed.program == "rm" and family is MISSING_FILE):
         return True
-    if failed.kind is Kind.TEST and written.has_tests:  # red while being written
+    if failed.kind is Kind.TEST and written.has_tests:  # the tests are still being written
         module = missing_name(call.error).rpartition(".")[2]
-        lacks_own_code = cause is DEPENDENCY and (not module or f"{module}.py" in written.names)
-        return not cause.tag or cause is INPUT or lacks_own_code
-    if not is_slip(call.error):
+        lacks_own_code = family is DEPENDENCY and (not module or f"{module}.py" in written.names)
+        return not family.tag or family is INPUT or lacks_own_code
+    if not is_coding_mistake(call.error):
         return False
     named = _FILE_NAME.findall(f"{failed.text} {call.output}")
     return bool(failed.content) or not written.names.isdisjoint(named)
 
 
-def is_slip(error: str) -> bool:
-    """A mistake that lies in the code just written, and will not come back."""
-    return _SLIP.search(error) is not None
+def is_coding_mistake(error: str) -> bool:
+    """Return whether the error is a mistake in newly written code, which will not recur."""
+    return _CODING_MISTAKE.search(error) is not None
 
 
 def _found_nothing(call: Call, failed: Action) -> bool:
-    """A search or a comparison answers "no" with its exit status."""
+    """Detect a search or comparison whose exit status only means "no"."""
     if failed.kind in (Kind.LOOK, Kind.IDLE) and _NO_MATCH.search(call.output):
         return True
     if failed.program == "find" and "Permission denied" in call.error:

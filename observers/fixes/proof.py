@@ -1,16 +1,22 @@
-"""The proof of a fix: a failure, steps that bear on it, and the same intent succeeding."""
+"""Prove a fix: a failure, the steps that are relevant to it, and a successful retry."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from yaoki.calls.actions import Action, Kind
 from yaoki.calls.shell import base_name
-from yaoki.observers.bearing import Step, real_changes, supplying, touching
-from yaoki.observers.calls import Attempt, Call
-from yaoki.observers.causes import DEPENDENCY, MISSING_COMMAND, MISSING_FILE, cause_of
-from yaoki.observers.intent import INCIDENTAL, culprit, missing_name, retry_in, suspects
-from yaoki.observers.ordinary import is_slip
+from yaoki.observers.failures.calls import Attempt, Call
+from yaoki.observers.failures.expected import is_coding_mistake
+from yaoki.observers.failures.families import DEPENDENCY, MISSING_COMMAND, MISSING_FILE, family_of
+from yaoki.observers.failures.retries import (
+    INCIDENTAL,
+    failed_action,
+    missing_name,
+    retry_in,
+    suspects,
+)
 
 _MOST_STEPS = 3
 _MOST_UNNAMED_STEPS = 2
@@ -20,6 +26,16 @@ _MOST_INLINE_CHARS = 120
 _NEARBY_CALLS = 8
 _COSMETIC = re.compile(r"-[vqs]+|--(?:verbose|quiet|tb=\w+|no-header|color\S*)|time|timeout|nohup")
 _ASKS_TO_READ = re.compile(r"(?i)\bread (?:it|the file)")
+_NAME = re.compile(r"\w(?:[\w.+-]*\w)?")
+_QUOTED = re.compile(r"(?<!\w)['\"`‘]([^\s'\"`’]{2,80})['\"`’]")
+_PROSE_FILE = re.compile(r"(?i).*\.(?:md|rst|log)|(?:notes?|todo|readme|changelog)\b.*")
+_VALUES = re.compile(r"(?<![^=])[^=-][^=]*")  # both sides of A=b, but no flag
+_ACTIVATION = re.compile("activate|PATH=")
+
+
+class Step(NamedTuple):
+    call: int
+    action: Action
 
 
 @dataclass(frozen=True)
@@ -37,8 +53,8 @@ class Proof:
 
 
 def prove(failure: Attempt, between: Sequence[Call], success: Attempt) -> Proof | None:
-    """The proof, or None if nothing that was done accounts for the success."""
-    if _has_own_remedy(failure) or (_is_hushed(success) and not _is_hushed(failure)):
+    """Return the proof, or None if nothing that was done accounts for the success."""
+    if _has_own_remedy(failure) or (_hides_failure(success) and not _hides_failure(failure)):
         return None
     if any(not retry_in(success.call, each, failure.call.error) for each in suspects(failure.call)):
         return None  # the part that failed may be the part that was left out
@@ -52,7 +68,7 @@ def prove(failure: Attempt, between: Sequence[Call], success: Attempt) -> Proof 
 
 
 def _has_own_remedy(failure: Attempt) -> bool:
-    """`tool || install tool` mends itself, so no later step may have the credit."""
+    """Detect `tool || install tool`, which fixes itself, so that no later step is credited."""
     command, actions = failure.action.command, failure.call.actions
     fallback = actions[actions.index(failure.action) + 1 :]
     changes = any(action.kind not in (Kind.LOOK, Kind.IDLE) for action in fallback)
@@ -60,10 +76,15 @@ def _has_own_remedy(failure: Attempt) -> bool:
 
 
 def _first_retry_past(failure: Attempt, between: Sequence[Call]) -> Attempt | None:
-    """The first retry that got as far as another error. Later steps mend that one, not this."""
+    """Return the first retry that reached another error. Later steps fix that one, not this."""
     for call in between:
         retry = retry_in(call, failure.action, failure.call.error)
-        if retry and call.error and not is_slip(call.error) and culprit(call) is retry:
+        if (
+            retry
+            and call.error
+            and not is_coding_mistake(call.error)
+            and failed_action(call) is retry
+        ):
             return Attempt(call, retry)
     return None
 
@@ -73,24 +94,24 @@ def _remedy_of_command(
 ) -> tuple[list[Step], bool]:
     error, steps = failure.call.error, _steps(failure, between, retry)
     is_same_code = retry.action.content == failure.action.content
-    cause = cause_of(error)
-    if cause in (DEPENDENCY, MISSING_COMMAND):
-        supplied = supplying(failure, steps)
+    family = family_of(error)
+    if family in (DEPENDENCY, MISSING_COMMAND):
+        supplied = _supplying_steps(failure, steps)
         if any(step.action.kind is Kind.INSTALL for step in supplied):
             return supplied, not _runs_alike(failure.action, retry.action, missing_name(error))
         if _launcher(retry.action) != _launcher(failure.action):
             return supplied, is_same_code
-        if supplied or cause is MISSING_COMMAND:
+        if supplied or family is MISSING_COMMAND:
             return supplied or _by_elimination(failure, steps, retry), False
     if not is_same_code:
         return [], False  # other code ran, so the success says nothing about this error
-    bearing = touching(failure, steps)
-    if _manner(retry.action, error) == _manner(failure.action, error):
-        return bearing or _by_elimination(failure, steps, retry), False
-    rivals = [step for step in real_changes(steps) if step.action.program != "cd"]
+    relevant = _relevant_steps(failure, steps)
+    if _invocation(retry.action, error) == _invocation(failure.action, error):
+        return relevant or _by_elimination(failure, steps, retry), False
+    other_changes = [step for step in _real_changes(steps) if step.action.program != "cd"]
     added = set(retry.action.arguments) - set(failure.action.arguments)
     was_advised = any(len(word) > 3 and word in failure.call.output for word in added)
-    return bearing, bool(bearing) or not rivals or was_advised
+    return relevant, bool(relevant) or not other_changes or was_advised
 
 
 def _remedy_of_tool_call(
@@ -106,21 +127,21 @@ def _remedy_of_tool_call(
         return reads[-1:], False
     steps = _steps(failure, between, retry)
     if retry.action.fields == failure.action.fields:
-        return touching(failure, steps) or _by_elimination(failure, steps, retry), False
+        return _relevant_steps(failure, steps) or _by_elimination(failure, steps, retry), False
     return [], _is_near(failure, retry) and failure.action.content == retry.action.content
 
 
 def _by_elimination(failure: Attempt, steps: list[Step], retry: Attempt) -> list[Step]:
-    """When the very same call now works, and little else changed, that is what mended it."""
-    changes = real_changes(steps)
-    if cause_of(failure.call.error).passes_by_itself:
+    """Return the few changes made before the very same call worked: they must be the fix."""
+    changes = _real_changes(steps)
+    if family_of(failure.call.error).is_transient:
         waits = [step for step in steps if step.action.program == "sleep"]
         return [] if changes else waits[-1:]
     return changes if _is_near(failure, retry) and len(changes) <= _MOST_UNNAMED_STEPS else []
 
 
 def _steps(failure: Attempt, between: list[Call], retry: Attempt) -> list[Step]:
-    """What was newly done, and took effect, before the retry."""
+    """Return what was newly done, and took effect, before the retry."""
     before = failure.call.actions[: failure.call.actions.index(failure.action)]
     tried = {(action.text, action.content) for action in before}
     redone = [
@@ -133,7 +154,7 @@ def _steps(failure: Attempt, between: list[Call], retry: Attempt) -> list[Step]:
     ]
     steps: dict[tuple[str, str], Step] = {}
     for call in (*between, retry.call):
-        last = retry.action if call is retry.call else culprit(call) if call.error else None
+        last = retry.action if call is retry.call else failed_action(call) if call.error else None
         if last is None and (call.error or _was_cut_off(call)):
             continue
         again = [retry_in(call, each, failure.call.error) for each in redone]
@@ -145,7 +166,7 @@ def _steps(failure: Attempt, between: list[Call], retry: Attempt) -> list[Step]:
 
 
 def _was_cut_off(call: Call) -> bool:
-    """A server is meant to keep running. An installation is not."""
+    """Detect an installation that never ended. Other calls, such as servers, may run on."""
     return call.is_unfinished and any(action.kind is Kind.INSTALL for action in call.actions)
 
 
@@ -154,7 +175,7 @@ def _is_near(failure: Attempt, retry: Attempt) -> bool:
 
 
 def _is_too_wide(step: Step) -> bool:
-    """Of a sweeping edit, nobody can say which part did it."""
+    """Detect a change so large that the part which fixed the error is unknown."""
     removed, added = step.action.changed_lines
     if step.action.kind is not Kind.EDIT:
         return len(step.action.content) > _MOST_INLINE_CHARS and not step.action.files
@@ -164,22 +185,22 @@ def _is_too_wide(step: Step) -> bool:
 
 
 def _launcher(action: Action) -> tuple[str, ...]:
-    """How the program is found: through `sudo`, variables, a path or `python -m`."""
+    """Return how the program is started: through `sudo`, variables, a path or `python -m`."""
     prefix, words = (action.command.prefix, action.command.words) if action.command else ((), ())
     wrappers = [word for word in prefix if "=" in word or word == "sudo"]
     return (*wrappers, *words[: 3 if words[1:2] in (("-m",), ("run",)) else 1])
 
 
 def _runs_alike(failed: Action, retried: Action, missing: str) -> bool:
-    """A package may be installed for another interpreter than the one that lacked it."""
+    """Return whether both use one interpreter, since a package may be installed for another."""
     before, after = ({word for word in _launcher(a) if "=" not in word} for a in (failed, retried))
     return missing in after or not any("/" in word for word in after - before)
 
 
-def _manner(action: Action, error: str) -> list[str]:
-    """How the command is given. A path's spelling counts only if the error is about a path."""
+def _invocation(action: Action, error: str) -> list[str]:
+    """Return the words that matter. A path's spelling counts only in an error about a path."""
     prefix, words = (action.command.prefix, action.command.words) if action.command else ((), ())
-    is_about_path = cause_of(error) is MISSING_FILE
+    is_about_path = family_of(error) is MISSING_FILE
     arguments = [
         word.rstrip("/") if is_about_path or "://" in word else base_name(word)
         for word in words[1:]
@@ -188,8 +209,8 @@ def _manner(action: Action, error: str) -> list[str]:
     return [word for word in every if not _COSMETIC.fullmatch(word)]
 
 
-def _is_hushed(attempt: Attempt) -> bool:
-    """Whether a failure of this attempt would have gone unseen."""
+def _hides_failure(attempt: Attempt) -> bool:
+    """Return whether a failure of this attempt would have gone unseen."""
     command = attempt.action.command
     if command is None:
         return False
@@ -197,3 +218,88 @@ def _is_hushed(attempt: Attempt) -> bool:
     joiners = {action.command.joiner for action in later if action.command}
     is_discarded = "/dev/null" in command.text and len(later) > 1 and command.joiner != "&&"
     return command.joiner == "&" or "||" in joiners or is_discarded
+
+
+def _supplying_steps(failure: Attempt, steps: list[Step]) -> list[Step]:
+    """Return the steps that supplied a missing command, module or library."""
+    error = failure.call.error
+    missing = missing_name(error).partition(".")[0]
+    subjects = {missing} if missing else _subjects(error)
+    spellings = {form for name in subjects for form in (name, name.replace("_", "-"), f"py{name}")}
+    installs = [step for step in steps if step.action.kind is Kind.INSTALL]
+    named = [step for step in installs if _packages(step.action) & spellings]
+    activations = [
+        step
+        for step in steps
+        if step.action.kind is Kind.SETUP and _ACTIVATION.search(step.action.text)
+    ]
+    if named or activations:
+        removals = [
+            s for s in steps if s.action.program in ("rm", "find") and subjects & _touched(s)
+        ]
+        chosen = removals[-1:] + (named or installs)[-1:] + activations[-2:]
+        return [step for step in steps if step in chosen]
+    edits = _edits_of_involved_files(failure, steps)
+    if installs:
+        return installs if len(installs) == 1 and not edits else []
+    made = [step for step in steps if subjects & {name.split(".")[0] for name in _touched(step)}]
+    return made or edits
+
+
+def _relevant_steps(failure: Attempt, steps: list[Step]) -> list[Step]:
+    """Return the steps that act on what the error names, or are a known remedy for its family."""
+    family, subjects = family_of(failure.call.error), _subjects(failure.call.error)
+    edits = _edits_of_involved_files(failure, steps)
+    named = [s for s in steps if s.action.kind is not Kind.EDIT and subjects & _touched(s)]
+    usual = [
+        s for s in steps if family.is_fixed_by(" ".join((s.action.program, *s.action.arguments)))
+    ]
+    both = [step for step in usual if step in named]
+    chosen = {id(step) for step in both or edits + named + usual}
+    return [step for step in steps if id(step) in chosen]
+
+
+def _real_changes(steps: list[Step]) -> list[Step]:
+    """Return the steps that could have changed how a program behaves."""
+    return [
+        step
+        for step in steps
+        if step.action.program != "sleep" and not any(map(_PROSE_FILE.fullmatch, _touched(step)))
+    ]
+
+
+def _edits_of_involved_files(failure: Attempt, steps: list[Step]) -> list[Step]:
+    """Return the edits to files that the failure names, preferring those to lines it quotes."""
+    output = failure.call.output
+    involved = set(_NAME.findall(f"{failure.action.text} {output}"))
+    edits = [step for step in steps if involved.intersection(map(base_name, step.action.files))]
+    quoted = [
+        step
+        for step in edits
+        if any(len(line) > 12 and line in output for line in step.action.changed_lines[0])
+    ]
+    return quoted or edits
+
+
+def _subjects(error: str) -> set[str]:
+    """Return the names that an error is about: quoted words, paths and identifiers."""
+    if error.startswith("AssertionError"):
+        return set()  # it quotes values
+    names = {base_name(name) for name in _QUOTED.findall(error)}
+    for word in error.split():
+        if "/" in word or "_" in word or "." in word.strip("."):
+            names.update(_NAME.findall(word)[-2:])
+    return {name.lower() for name in names if not name.isdigit()}
+
+
+def _touched(step: Step) -> set[str]:
+    """Return the names that a step acts on."""
+    action = step.action
+    words = action.files if action.kind is Kind.EDIT else action.arguments or action.fields.values()
+    parts = (base_name(part) for word in words for part in _VALUES.findall(word[:300]))
+    return {name.lower() for part in parts for name in _NAME.findall(part)}
+
+
+def _packages(install: Action) -> set[str]:
+    words = [re.sub(r"[=<>\[].*", "", word.lower()) for word in install.arguments]
+    return {part for word in words for part in (word, *re.split(r"[^\w+]+", word))}

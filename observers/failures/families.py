@@ -1,103 +1,128 @@
-"""Families of errors, with the steps that can bear on each. A family's name is also a tag."""
+"""Sort errors into families, such as `disk`, which give the tags and the usual remedies."""
 
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from yaoki.calls.actions import Action
+
+_LANGUAGES = {
+    "python": r"python|pytest|unittest|pip|uv|poetry|conda|.*\.py",
+    "node": r"node|npm|pnpm|yarn|tsc|jest|vitest|.*\.[mc]?[jt]s",
+    "rust": r"cargo|rustc",
+    "c": r"gcc|g\+\+|cc|clang",
+    "apt": r"apt(?:-get)?|dpkg",
+    "shell": r"bash|sh|.*\.sh",
+}
+
 
 @dataclass(frozen=True)
-class Cause:
+class Family:
     tag: str
     error: str
     remedy: str = r"(?!)"
-    """Matches the start of a command that can mend it without naming its subject."""
-    passes_by_itself: bool = False
+    """Matches the start of a command that can fix it without naming its subject."""
+    is_transient: bool = False
 
-    def is_mended_by(self, command: str) -> bool:
+    def is_fixed_by(self, command: str) -> bool:
         return re.match(self.remedy, command) is not None
 
 
-MISSING_COMMAND = Cause(
+MISSING_COMMAND = Family(
     "missing-command", r"command not found|: not found$|コマンドが見つかりません"
 )
-DEPENDENCY = Cause(
+DEPENDENCY = Family(
     "dependency",
     r"no module named|cannot find (?:module|package)|shared object file|\.h: no such file"
     r"|cannot import name|importerror|is required|not installed|cannot find -l|cannot load such",
 )
-MISSING_FILE = Cause(
+MISSING_FILE = Family(
     "missing-file",
     r"no such file|(?:file|path|directory)\b.{0,200}(?:does not exist|not found)|enoent"
     r"|ファイル.{0,40}(?:ありません|見つかりません)",
 )
-INPUT = Cause(
+INPUT = Family(
     "input",
     r"(?:unexpected|invalid|unsupported) (?:input|end|eof|char|col|form|value|field|header|literal)"
     r"|decodeerror|eoferror|\bpars(?:e|ing)|parse\w*error|malformed|not a tty|不正|予期しない",
 )
-_CAUSES = (
+_FAMILIES = (
     MISSING_COMMAND,
     DEPENDENCY,
-    Cause(
+    Family(
         "disk",
         r"no space left|enospc|disk (?:quota|(?:is )?full)|容量",
         r"rm |.*(?:prune|clean|purge|vacuum|truncate|-delete)",
     ),
-    Cause("memory", r"out of memory|memoryerror|^killed$|cannot allocate|メモリ", r"swapon|p?kill"),
-    Cause(
+    Family(
+        "memory", r"out of memory|memoryerror|^killed$|cannot allocate|メモリ", r"swapon|p?kill"
+    ),
+    Family(
         "port", r"address already in use|eaddrinuse|port .{0,40}in use", r"p?kill|fuser|.*\bstop\b"
     ),
-    Cause("lock", r"\block(?:ed|file)?\b", r"p?kill|rm .*lock|.*unlock", passes_by_itself=True),
-    Cause(
+    Family("lock", r"\block(?:ed|file)?\b", r"p?kill|rm .*lock|.*unlock", is_transient=True),
+    Family(
         "auth",
         r"unauthori[sz]ed|\b401\b|authenticat|credential|token.{0,20}expired|expired token|認証",
         r".*(?:login|auth|refresh|renew|ssh-add)",
     ),
-    Cause(
+    Family(
         "permissions", r"permission|eacces|not permitted|dubious ownership|権限", r"ch(?:mod|own)"
     ),
-    Cause(
+    Family(
         "service",
         r"connection refused|econnrefused|(?:couldn't|failed to|cannot) connect|not running",
         r".*(?:start|serve|\bup\b)",
-        passes_by_itself=True,
+        is_transient=True,
     ),
-    Cause(
+    Family(
         "packages",
         r"unable to locate package|no installation candidate|no matching distribution"
         r"|could not find a version|externally-managed|eresolve",
         r"apt(?:-get)? update|venv |.*activate",
     ),
-    Cause(
+    Family(
         "timeout",
         r"timed? ?out|deadline exceeded|タイムアウト",
         r".*(?:restart|(?i:timeout=))",
-        passes_by_itself=True,
+        is_transient=True,
     ),
-    Cause(
+    Family(
         "network",
         r"connection (?:reset|closed|aborted)|econnreset|resolve host|name resolution|unreachable"
         r"|\b(?:429|50[0234])\b|rate.?limit|temporar|try again|unavailable|接続",
         r".*(?:restart|reconnect|(?i:proxy))",
-        passes_by_itself=True,
+        is_transient=True,
     ),
     MISSING_FILE,
-    Cause(
+    Family(
         "git",
         r"non-fast-forward|\[rejected\]|merge conflict|would be overwritten|not a git repo"
         r"|tell me who you are|auto-detect email|identity unknown",
         r"git (?:pull|rebase|merge|stash|init|config)",
     ),
-    Cause("database", r"no such (?:table|column)|relation .{0,80}does not exist", r".*migrat"),
-    Cause(
+    Family("database", r"no such (?:table|column)|relation .{0,80}does not exist", r".*migrat"),
+    Family(
         "encoding", r"codec can't|unicode\w*error|invalid byte", r"iconv|export (?:LANG|LC_|PYTHON)"
     ),
     INPUT,
 )
-_UNKNOWN = Cause("", "")
+_UNKNOWN = Family("", "")
 
 
 @lru_cache(maxsize=1024)
-def cause_of(error: str) -> Cause:
+def family_of(error: str) -> Family:
     lower = error.lower()
-    return next((cause for cause in _CAUSES if re.search(cause.error, lower)), _UNKNOWN)
+    return next((family for family in _FAMILIES if re.search(family.error, lower)), _UNKNOWN)
+
+
+def tags_for(error: str, failed: Action | None = None) -> list[str]:
+    tags = [family_of(error).tag, _language(failed) if failed else ""]
+    return [tag for tag in dict.fromkeys(tags) if tag]
+
+
+def _language(action: Action) -> str:
+    for language, programs in _LANGUAGES.items():
+        if re.fullmatch(programs, action.program):
+            return language
+    return action.program.lower() if re.fullmatch(r"[\w+-]{2,30}", action.program) else ""

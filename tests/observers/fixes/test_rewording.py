@@ -9,8 +9,8 @@ from yaoki.drill.model import ScriptedModel
 from yaoki.drill.script import Refuse, Say
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.ledger.store import Ledger
+from yaoki.observers.fixes.rewording import MOST_CALLS, is_supported
 from yaoki.observers.observe import observe_trace
-from yaoki.observers.wording import MOST_CALLS, is_supported
 from yaoki.redaction.redactor import Redactor
 from yaoki.small_model import SmallModel
 from yaoki.traces.files import open_trace

@@ -1,4 +1,4 @@
-"""Whether two calls are attempts at the same thing."""
+"""Find the action that failed in a call, and the later action that retries it."""
 
 import re
 from difflib import SequenceMatcher
@@ -6,10 +6,10 @@ from difflib import SequenceMatcher
 from yaoki.calls.actions import Action, Kind
 from yaoki.calls.shell import base_name, word_set
 from yaoki.memory.matching.signatures import signature
-from yaoki.observers.calls import Call
-from yaoki.observers.causes import MISSING_COMMAND, cause_of
+from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.families import MISSING_COMMAND, family_of
 
-_STAND_INS = (
+_SUBSTITUTES = (
     {"xxd", "hexdump", "od"},
     {"curl", "wget"},
     {"rg", "grep"},
@@ -32,7 +32,7 @@ INCIDENTAL = word_set("sleep mkdir chmod rm cp mv touch kill pkill wait")
 
 
 def missing_name(error: str) -> str:
-    """The command or module that the error says is not there."""
+    """Return the command or module that the error says is missing."""
     known = signature(error)
     if known.endswith(": command not found"):
         return base_name(known.partition(":")[0])
@@ -40,15 +40,15 @@ def missing_name(error: str) -> str:
 
 
 def suspects(call: Call) -> list[Action]:
-    """The actions that the call's error may have come from."""
+    """Return the actions that the call's error may have come from."""
     actions, error = list(call.actions), call.error
     if len(actions) > 1 and _SHELL_SYNTAX.search(error):
         return []
-    speakers = {base_name(word.strip().lower()) for word in error.split(":")[:-1]}
-    if cause_of(error) is MISSING_COMMAND:
-        speakers = {missing_name(error)}
+    reporters = {base_name(word.strip().lower()) for word in error.split(":")[:-1]}
+    if family_of(error) is MISSING_COMMAND:
+        reporters = {missing_name(error)}
     for action in actions:
-        if action.command and speakers & {action.command.program.lower(), *action.command.prefix}:
+        if action.command and reporters & {action.command.program.lower(), *action.command.prefix}:
             return [action]
     working = [each for each in actions if each.kind in (Kind.RUN, Kind.TEST, Kind.INSTALL)]
     working = [action for action in working if action.program not in INCIDENTAL] or working
@@ -63,12 +63,12 @@ def suspects(call: Call) -> list[Action]:
     return named or working or others[:1] or actions[:1]
 
 
-def culprit(call: Call) -> Action | None:
+def failed_action(call: Call) -> Action | None:
     return next(reversed(suspects(call)), None)
 
 
 def retry_in(later: Call, failed: Action, error: str) -> Action | None:
-    """The action of a later call that tries again what `failed` tried."""
+    """Return the action of a later call that tries again what `failed` tried."""
     return next(
         (action for action in later.actions[::-1] if _is_retry(action, failed, error)), None
     )
@@ -79,11 +79,13 @@ def _is_retry(later: Action, failed: Action, error: str) -> bool:
         return later.program == failed.program and _same_target(later, failed, error)
     if not _WORD.search(failed.program):
         return False
-    is_missing = cause_of(error) is MISSING_COMMAND
+    is_missing = family_of(error) is MISSING_COMMAND
     is_missing = is_missing and missing_name(error) == failed.command.program.lower()
     if later.program != failed.program:
-        stands_in = is_missing and any({later.program, failed.program} <= s for s in _STAND_INS)
-        return stands_in and bool(_operands(failed)) and _operands(failed) <= _operands(later)
+        is_substitute = is_missing and any(
+            {later.program, failed.program} <= s for s in _SUBSTITUTES
+        )
+        return is_substitute and bool(_operands(failed)) and _operands(failed) <= _operands(later)
     if is_missing and later.command.program == failed.command.program:
         return True  # the program is there now, whatever it is asked to do
     added = set(later.arguments) - set(failed.arguments)
@@ -114,7 +116,7 @@ def _same_operands(later: Action, failed: Action, error: str) -> bool:
 
 
 def _operands(action: Action) -> set[str]:
-    """What a command acts on, as opposed to how."""
+    """Return what a command acts on, as opposed to how."""
     operands = set()
     for before, word in zip(("", *action.arguments), action.arguments, strict=False):
         is_value = before.startswith("--") and "=" not in before and "/" not in word

@@ -1,4 +1,4 @@
-"""A finished tool call, and whether it really failed or really succeeded.
+"""Decide whether a finished tool call failed or succeeded.
 
 An exit status alone does not say: a pipe hides it, and some agents do not record it.
 """
@@ -16,9 +16,9 @@ _STILL_RUNNING = re.compile(
     r"(?i)still running|running in (?:the )?background|process running with|moved to (?:the )?back"
 )
 _PROMPT = re.compile(r"[\w.-]@[\w.-]{1,80}:\S{0,200}[#$]")
-_SHELL_SPEAKS = re.compile(r"(?:\S*/)?(?:ba|z|da)?sh: ")
-_TOOL_SPEAKS = re.compile(r"(?:E|ERROR|fatal|error): |npm (?:ERR!|error)")
-_RED_SUMMARY = re.compile(r"(?m)^(?:FAIL|ERROR)|\b[1-9]\d* (?:failed|errors?)\b|✗|❌")
+_SHELL_ERROR = re.compile(r"(?:\S*/)?(?:ba|z|da)?sh: ")
+_TOOL_ERROR = re.compile(r"(?:E|ERROR|fatal|error): |npm (?:ERR!|error)")
+_FAILED_SUMMARY = re.compile(r"(?m)^(?:FAIL|ERROR)|\b[1-9]\d* (?:failed|errors?)\b|✗|❌")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Call:
 
     @cached_property
     def error(self) -> str:
-        """The line that names its error, which is empty if it did not fail."""
+        """The line that names the error, or empty if the call did not fail."""
         if self.ok is False:
             return error_line(self.output) if self.lines else self._silent_error
         if not self._status_is_unsure or not self.lines:
@@ -45,13 +45,11 @@ class Call:
         if strength < Strength.ERROR:
             return ""
         if all(action.kind in _QUIET for action in self.actions):  # it may be reading a log
-            is_real = _SHELL_SPEAKS.match(text) and any(a.program in text for a in self.actions)
+            is_real = _SHELL_ERROR.match(text) and any(a.program in text for a in self.actions)
             return error_line(text) if is_real else ""
         died = "Traceback (most recent" in self.output
         return (
-            error_line(text)
-            if died or _SHELL_SPEAKS.match(text) or _TOOL_SPEAKS.match(text)
-            else ""
+            error_line(text) if died or _SHELL_ERROR.match(text) or _TOOL_ERROR.match(text) else ""
         )
 
     @cached_property
@@ -63,17 +61,17 @@ class Call:
         if all(action.kind in _QUIET for action in self.actions):
             return True
         complains = self.lines and self.lines[0].strength > Strength.TEXT
-        return bool(self.lines) and not complains and not _RED_SUMMARY.search(self.output)
+        return bool(self.lines) and not complains and not _FAILED_SUMMARY.search(self.output)
 
     @property
     def is_unfinished(self) -> bool:
-        """It went to the background, or its terminal has not come back to the prompt."""
+        """Whether the call went to the background, or its terminal is not back at the prompt."""
         if self.ok is None and _PROMPT.search(self.output):
             return self.output.rstrip()[-1] not in "#$"
         return _STILL_RUNNING.search(self.output[:300]) is not None
 
     def shows(self, known: str) -> bool:
-        """Whether a line of its output has this signature."""
+        """Return whether a line of the output has this signature."""
         return any(signature(line.text) == known for line in self.lines[:20])
 
     @cached_property
@@ -98,7 +96,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Attempt:
-    """A call, and the action in it that matters."""
+    """One action of a call: the one that failed, or the one that retries it."""
 
     call: Call
     action: Action

@@ -1,4 +1,4 @@
-"""The files that a run has written, so that a rewrite can be told as the change it made."""
+"""Remember the files that a run wrote, to tell its own code from the project's."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ class WrittenFiles:
         self.has_tests = False
 
     def note(self, action: Action) -> Action:
-        """The action, with the text that it replaces where an earlier write shows it."""
+        """Return the action, with the text that it replaces if an earlier write shows it."""
         if action.kind is not Kind.EDIT:
             return action
         is_whole = bool(action.content) and len(action.files) == 1 and not action.old
