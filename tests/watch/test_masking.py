@@ -1,6 +1,6 @@
 import pytest
 
-from yaoki.watch.masking import essence, masked
+from yaoki.watch.masking import masked, significant_arguments
 
 
 @pytest.mark.parametrize(
@@ -53,9 +53,13 @@ def test_numbers_that_mean_something_are_kept(template):
 
 def test_a_call_is_the_same_whatever_its_description_and_key_order():
     one = {"command": "ls", "cwd": "/a", "description": "List"}
-    assert essence(one) == essence({"cwd": "/a", "command": "ls", "description": "Look again"})
-    assert essence(one) != essence(one | {"cwd": "/b"})
+    assert significant_arguments(one) == significant_arguments(
+        {"cwd": "/a", "command": "ls", "description": "Look again"}
+    )
+    assert significant_arguments(one) != significant_arguments(one | {"cwd": "/b"})
 
 
 def test_a_description_counts_where_it_is_all_there_is():
-    assert essence({"description": "a cat"}) != essence({"description": "a dog"})
+    assert significant_arguments({"description": "a cat"}) != significant_arguments(
+        {"description": "a dog"}
+    )

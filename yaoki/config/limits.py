@@ -22,8 +22,8 @@ class Limits(BaseModel):
     """`tool_s` for single tools, by name."""
     busy_s: Seconds = 7200
     """For one tool call, however busy its processes are."""
-    wait_s: Seconds = 1800
-    """For polling something whose output does not move."""
+    wait_s: Seconds | None = None
+    """For polling an output that does not change. Unset, it depends on the job's signs of life."""
     heartbeat_s: Seconds | None = None
     """Between the beats of an agent that beats on a timer."""
     exit_s: Seconds = 10

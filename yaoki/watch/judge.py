@@ -1,12 +1,12 @@
-"""The watchdog's decisions for one run: of all that the rules find, what comes first."""
+"""Turn a run's events into verdicts, by asking the rules in order of precedence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from yaoki.config.limits import Limits
-from yaoki.traces.events import ApiError, Beat, Event, Intervention, StopMode
+from yaoki.traces.events import Beat, Event, Intervention, StopMode
 from yaoki.util.text import one_line
-from yaoki.watch.ending import failed_check
+from yaoki.watch.rules.endings import failed_check
 from yaoki.watch.rules.outages import NamedErrors
 from yaoki.watch.rules.stages import HARD_MODEL_FACTOR
 from yaoki.watch.state import RunState
@@ -36,22 +36,24 @@ class Judge:
         self._run.observe(event)
 
     def overlook(self, verdict: Stop | Wait | Blocked, now: float) -> None:
-        """The agent is left alone, as in watch-only mode. One silence is reported once."""
+        """Set aside a verdict that was not acted on, so that watch-only mode reports it once."""
         if not isinstance(verdict, Stop) or verdict.mode is not StopMode.STALLED:
             self._run.observe(Intervention(t=now))
         self._run.stages.is_reported = True
 
     def verdict(self, now: float) -> Verdict | None:
+        """Return what should be done about the run at `now`, or None if it is healthy."""
         run = self._run
         if blocked := run.model_errors.blocked or run.named_errors.blocked:
             return blocked
-        if run.ending.has_begun:
+        if run.ending.has_ended:
             return self._verdict_on_ending(now)
-        found = run.named_errors.repeated or run.context.stop or run.lanes.stop
+        too_full = None if run.stages.is_compacting else run.context.stop
+        found = run.named_errors.repeated or too_full or run.lanes.stop
         return found or (self._verdict_on_time(now) if now > run.grace_until else None)
 
     def unfinished(self, *, changed_files: bool) -> Stop | Wait | None:
-        """After Done and any check: why the work cannot be taken as finished."""
+        """Return why the work is not finished, if so. Call it after `Done` and any check."""
         run = self._run
         check = run.ending.check
         if check and check.ok:
@@ -64,8 +66,8 @@ class Judge:
             return cause
         if loop := run.lanes.stop:
             return Stop(StopMode.UNFINISHED, f"The agent ended in a loop. {loop.evidence}")
-        shortfall = run.effort.shortfall(changed_files=changed_files)
-        return Stop(StopMode.UNFINISHED, shortfall) if shortfall else None
+        reason = run.work.why_unfinished(changed_files=changed_files)
+        return Stop(StopMode.UNFINISHED, reason) if reason else None
 
     @property
     def new_results(self) -> int:
@@ -78,20 +80,15 @@ class Judge:
         return self._run.progress
 
     @property
-    def model_error(self) -> ApiError | None:
-        """The latest model error that no reply has followed."""
-        return self._run.model_errors.latest
-
-    @property
     def tool_is_open(self) -> bool:
         run = self._run
-        return bool(run.calls.left_behind) or run.stages.current.tool is not None
+        return bool(run.calls.background) or run.stages.current.tool is not None
 
     @property
     def pulse(self) -> Pulse:
         run = self._run
         beat = run.stages.beat or Beat()
-        if run.ending.has_begun:
+        if run.ending.has_ended:
             stage = "post_process"
         elif run.calls.awaited:
             stage = "tool_call"
@@ -107,14 +104,14 @@ class Judge:
 
     def _verdict_on_ending(self, now: float) -> Verdict | None:
         run = self._run
-        death = run.ending.death
-        if death is None:
+        failure = run.ending.failure
+        if failure is None:
             return Done() if run.ending.is_over(now, run.limits.exit_s) else None
         error = run.model_errors.latest
-        if error and one_line(error.message) not in death:
-            death += f" Its last model error: {one_line(error.message)}"
+        if error and one_line(error.message) not in failure:
+            failure += f" Its last model error: {one_line(error.message)}"
         cause = run.model_errors.cause_of_death() or run.named_errors.cause_of_death()
-        return cause or Stop(StopMode.SESSION_DEAD, death)
+        return cause or Stop(StopMode.SESSION_DEAD, failure)
 
     def _verdict_on_time(self, now: float) -> Verdict | None:
         run = self._run
@@ -122,9 +119,11 @@ class Judge:
         command_seen_at = run.stages.quiet_since if run.session.agent == "command" else None
         if stop := run.stages.lost_heartbeat(now, run.model_errors.announced_until):
             return stop
-        if stop := run.model_errors.overflow(now, model_s, command_seen_at):
-            return stop
+        overflow = run.model_errors.overflow(now, model_s, command_seen_at)
+        if overflow and not run.stages.is_compacting:
+            return overflow
         stall = run.stages.stall(now)
         if stall and run.model_errors.is_retrying:
-            return run.model_errors.outlasted(now, model_s, HARD_MODEL_FACTOR * model_s)
+            hard_s = min(HARD_MODEL_FACTOR * model_s, run.limits.refusal_s)
+            return run.model_errors.outlasted(now, model_s, hard_s)
         return stall

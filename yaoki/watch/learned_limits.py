@@ -1,4 +1,4 @@
-"""Limits learned from how long a job's earlier runs were silent."""
+"""Learn a job's time limits from how long its earlier runs were silent."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from yaoki.config.limits import Limits
-from yaoki.traces.events import Event, StopMode
+from yaoki.traces.events import End, Event, Exit, Intervention, Model, Start, StopMode
 from yaoki.util.text import counted, duration
 from yaoki.watch.calls import Call
 from yaoki.watch.rules.outages import NamedErrors
@@ -43,28 +43,31 @@ class Timings(BaseModel):
 
 
 def timings_of(events: Iterable[Event]) -> Timings:
+    """Measure the longest silence of each stage in one run."""
     timings, run = Timings(), RunState(Limits(), NamedErrors((), ()))
     for event in events:
         stage, since, quiet_since = run.stages.current, run.stages.since, run.stages.quiet_since
-        was_timed = not run.ending.has_begun and not run.model_errors.latest
+        was_timed = not run.ending.has_ended and not run.model_errors.latest
         run.observe(event)
         if not was_timed or event.t is None or since is None or quiet_since is None:
             continue
         name, silence = _limit_of(stage), event.t - quiet_since
-        if event.type == "intervention":
+        if isinstance(event, Intervention):
             if event.mode == StopMode.STALLED:
                 _keep_longest(timings.cut_short, name, silence)
-        elif event.type == "model":  # a reply that streams for long must fit the hard limit too
+        elif isinstance(event, Model):  # a reply that streams for long must fit the hard limit too
             _keep_longest(
                 timings.longest, name, max(silence, (event.t - since) / HARD_MODEL_FACTOR)
             )
-        elif event.type != "start" and (run.stages.quiet_since == event.t or _is_success(event)):
+        elif _is_success(event) or (
+            run.stages.quiet_since == event.t and not isinstance(event, Start)
+        ):
             _keep_longest(timings.longest, name, silence)
     return timings
 
 
 def limits_in_force(settings: Limits, history: Sequence[Timings]) -> tuple[Limits, dict[str, str]]:
-    """The limits for the next run, and where each came from. `history` is newest first."""
+    """Return the next run's limits, and where each came from. `history` is newest first."""
     history = history[:RUNS_USED]
     values = settings.model_dump()
     tools = values.pop("tools")
@@ -105,8 +108,8 @@ def _limit_of(stage: Stage) -> str:
 
 
 def _is_success(event: Event) -> bool:
-    return (event.type == "end" and event.ok is not False) or (
-        event.type == "exit" and not event.code
+    return (isinstance(event, End) and event.ok is not False) or (
+        isinstance(event, Exit) and not event.code
     )
 
 
@@ -117,5 +120,5 @@ def _keep_longest(silences: dict[str, float], name: str, seconds: float) -> None
 
 def _shown(name: str, value: float | None) -> str:
     if value is None:
-        return "off"
+        return "automatic" if name == "wait_s" else "off"
     return f"{value:,}" if name in ("restarts", "tokens") else duration(value)

@@ -1,4 +1,4 @@
-"""What differs between two goes at the same thing without meaning anything.
+"""Mask what changes between two tries of the same call: times, ids and temporary names.
 
 Counts, sizes and percentages stay: 37% after 36% is progress. Every repeat in these patterns is
 bounded, so that they take linear time on any text.
@@ -55,7 +55,7 @@ _VOLATILE_ARGUMENT = re.compile(
     rf"|\b(?:{_TIMESTAMP}|{_TEMPORARY}|{_TRY}|(?:sleep|timeout) [\d.]{{1,9}})"
 )
 _LONGEST_MASKED_ARGUMENT = 400
-_ASIDES = frozenset(
+_IGNORED_ARGUMENTS = frozenset(
     {"description", "explanation", "justification", "reason", "reasoning", "thought", "comment"}
     | {"toolaction", "toolsummary", "summary", "instruction", "intent", "purpose", "rationale"}
     | {"timeout", "timeoutms", "timeoutsec", "duration", "yieldtimems", "waitmsbeforeasync"}
@@ -65,22 +65,22 @@ _WORD = re.compile(r"[\w./~-]{2,200}")
 
 
 def masked(output: str) -> str:
-    """The output without its times, durations, ids and layout."""
+    """Return the output without its times, durations, ids and layout."""
     lines = clip(output, TOOL_OUTPUT_CHARS).splitlines()
     return " ".join(" ".join(map(_masked_line, lines)).split())
 
 
 def without_echo(output: str, call: str) -> str:
-    """The output without the words that it quotes from the call."""
+    """Return the output without the words that it quotes from the call."""
     quoted = set(_WORD.findall(call))
     return _WORD.sub(lambda word: "" if word[0].rstrip(".") in quoted else word[0], output)
 
 
-def essence(args: JsonValue) -> str:
-    """A call's arguments without descriptions, comments, timeouts and one-off names."""
+def significant_arguments(args: JsonValue) -> str:
+    """Return a call's arguments without descriptions, comments, timeouts and one-off names."""
     if not isinstance(args, dict):
         return _argument(args)
-    names = [name for name in args if name.lower().replace("_", "") not in _ASIDES]
+    names = [name for name in args if name.lower().replace("_", "") not in _IGNORED_ARGUMENTS]
     return "\0".join(f"{name}={_argument(args[name])}" for name in sorted(names or args))
 
 

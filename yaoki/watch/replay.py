@@ -1,14 +1,16 @@
-"""The watchdog's verdicts over a recorded run, as watch-only mode would have reported them."""
+"""Replay a recorded run, and list the verdicts that watch-only mode would have reported."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from yaoki.traces.events import ApiError, Event, Exit, Intervention
+from yaoki.traces import events as ev
+from yaoki.traces.events import Event
 from yaoki.watch.judge import Judge
 from yaoki.watch.verdicts import Blocked, Done, Stop, Verdict, Wait
 
-_SIGNS_OF_WORK = ("model", "tool_start", "tool_end", "beat", "output", "compaction", "check")
-_FRESH_STARTS = ("start", "intervention")
+_SIGNS_OF_WORK = (ev.Model, ev.ToolStart, ev.ToolEnd, ev.Beat, ev.Output, ev.Compaction, ev.Check)
+_FRESH_STARTS = (ev.Start, ev.Intervention)
+_CLAIMS = (ev.End, ev.Exit, ev.Check)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Report:
 
 
 def replay_events(events: Iterable[Event], judge: Judge) -> Report:
+    """Feed the events to the judge, and collect its verdicts at and between them."""
     replay = _Replay(judge)
     for event in events:
         replay.step(event)
@@ -37,10 +40,10 @@ def replay_events(events: Iterable[Event], judge: Judge) -> Report:
     return replay.report
 
 
-def _carries_on(event: Event) -> bool:
-    if event.type == "end":
+def _resumes_work(event: Event) -> bool:
+    if isinstance(event, ev.End):
         return event.ok is not False
-    return event.type in _SIGNS_OF_WORK + _FRESH_STARTS
+    return isinstance(event, _SIGNS_OF_WORK + _FRESH_STARTS)
 
 
 class _Replay:
@@ -56,37 +59,37 @@ class _Replay:
 
     def step(self, event: Event) -> None:
         if event.t is not None:
-            if not self._reported and event.type != "start":
+            if not self._reported and not isinstance(event, ev.Start):
                 self._judge_gap(until=event.t)
             self._now = event.t
-        if event.type in _FRESH_STARTS and event.lane is None:
+        if isinstance(event, _FRESH_STARTS) and event.lane is None:
             self._judge_claim()
-        self.report.calls += event.type == "tool_start"
-        self.report.failed_calls += event.type == "tool_end" and event.failed
+        self.report.calls += isinstance(event, ev.ToolStart)
+        self.report.failed_calls += isinstance(event, ev.ToolEnd) and event.failed
         self._last = event
         if self._reported:
-            if event.type == "check" and self._may_be_done:
+            if isinstance(event, ev.Check) and self._may_be_done:
                 self._may_be_done = False
                 if event.ok:
                     self.report.interventions.pop()
                 return
-            if not _carries_on(event):
+            if not _resumes_work(event):
                 return
-            self._judge.observe(Intervention(t=event.t, mode=self._reported))
+            self._judge.observe(ev.Intervention(t=event.t, mode=self._reported))
             self._reported = None
         self._judge.observe(event)
-        if event.lane is None and event.type in ("end", "exit", "check", "model", "tool_start"):
-            self._claims_done = event.type in ("end", "exit", "check")
-        if event.type == "check":
+        if event.lane is None and isinstance(event, (*_CLAIMS, ev.Model, ev.ToolStart)):
+            self._claims_done = isinstance(event, _CLAIMS)
+        if isinstance(event, ev.Check):
             self._judge_claim()
         else:
             self._note(self._judge.verdict(self._now), event.t)
 
     def finish(self) -> None:
-        """A trace may stop before its process did. A last error was then the end of it."""
+        """Judge the end of the trace. One that stops at a context error counts as a failed exit."""
         last = self._last
-        if isinstance(last, ApiError) and last.kind == "context":
-            self.step(Exit(t=last.t, code=1))
+        if isinstance(last, ev.ApiError) and last.kind == "context":
+            self.step(ev.Exit(t=last.t, code=1))
         else:
             self._judge_claim()
 

@@ -1,37 +1,46 @@
-"""What is known of a run so far: each event is handed to the rules that it bears on."""
-
-from collections.abc import Callable
-from typing import Any
+"""Hold what is known of a run so far, and pass each event to the rules that need it."""
 
 from yaoki.config.limits import Limits
 from yaoki.traces import events
-from yaoki.traces.events import Event
+from yaoki.traces.events import Event, StopMode
 from yaoki.watch.calls import OpenCalls
-from yaoki.watch.context import Context
-from yaoki.watch.ending import Effort, Ending
-from yaoki.watch.lanes import Lanes
-from yaoki.watch.planning import UNANSWERED_CALLS
-from yaoki.watch.printing import Told, last_lines, sounds_like_error
-from yaoki.watch.results import Results
+from yaoki.watch.results import Prompts, Results, sounds_like_error
+from yaoki.watch.rules.context import Context
+from yaoki.watch.rules.endings import Ending, Work
+from yaoki.watch.rules.loops import UNANSWERED_CALLS
 from yaoki.watch.rules.outages import ModelErrors, NamedErrors
 from yaoki.watch.rules.stages import Stages
+from yaoki.watch.rules.sub_agents import Lanes
+from yaoki.watch.rules.waits import RECENTLY_BUSY_S, Waiting
+
+_ENDS_COMPACTION = (
+    events.Compaction,
+    events.Model,
+    events.ToolStart,
+    events.ToolEnd,
+    events.End,
+    events.Start,
+    events.Intervention,
+)
 
 
 class RunState:
+    """The state of every rule for one run. `Judge` reads it; only `observe` changes it."""
+
     def __init__(self, limits: Limits, named_errors: NamedErrors) -> None:
         self.new_results = 0
         self.progress = 0
         self.limits = limits
         self.calls = OpenCalls()
         self._results = Results()
-        self._told = Told()
+        self._prompts = Prompts()
         self.stages = Stages(limits, self.calls)
-        self.lanes = Lanes(limits.wait_s)
+        self.lanes = Lanes(limits)
         self.context = Context()
         self.model_errors = ModelErrors()
         self.named_errors = named_errors
         self.ending = Ending()
-        self.effort = Effort()
+        self.work = Work()
         self.session = events.Start()
         self._reports_calls = False
         self._stepping_since: float | None = None
@@ -40,31 +49,66 @@ class RunState:
         self.steps = 0
         self.highest_step = 0
         self._progress_at: float | None = None
+        self._busy_at: float | None = None
         self.grace_until = float("-inf")
 
     def observe(self, event: Event) -> None:
-        handler: Callable[[Any], None] | None = getattr(self, f"_on_{event.type}", None)
-        if handler:
-            handler(event)
+        if event.lane is None and isinstance(event, _ENDS_COMPACTION):
+            self.stages.end_compaction(event.t)
+        match event:
+            case events.Model():
+                self._on_model(event)
+            case events.ToolStart():
+                self._on_tool_start(event)
+            case events.ToolEnd():
+                self._on_tool_end(event)
+            case events.Alive():
+                self._on_alive(event)
+            case events.Beat():
+                self._on_beat(event)
+            case events.Output():
+                self._on_output(event)
+            case events.Compaction():
+                self._on_compaction(event)
+            case _:
+                self._on_turn_event(event)
+
+    def _on_turn_event(self, event: Event) -> None:
+        """Handle the events that begin, interrupt or end a turn."""
+        match event:
+            case events.Start() if not event.lane:
+                self._on_start(event)
+            case events.Intervention():
+                self._on_intervention(event)
+            case events.ApiError():
+                self._on_api_error(event)
+            case events.End():
+                self._on_end(event)
+            case events.Exit():
+                self.ending.exit = event
+            case events.Check():
+                self.ending.check = event
+            case events.Wake(t=float(t)):
+                self.grace_until = t + self.limits.wake_s
 
     def _on_start(self, event: events.Start) -> None:
-        if event.lane:
-            return
         if event.agent != self.session.agent:
             self.stages.reports_steps = self._reports_calls = False
         self.session = event
-        self._told.add(event.prompt or "")
+        self.work.start_session(event)
+        self._prompts.add(event.prompt or "")
         self.context = Context(event.context_window)
         self._reset(event)
         self.stages.start(event.t)
 
     def _on_intervention(self, event: events.Intervention) -> None:
         self.context.note_intervention(event.mode)
-        self._told.add(event.message)
+        self.work.was_nudged |= event.mode == StopMode.UNFINISHED
+        self._prompts.add(event.message)
         self._reset(event)
         if event.in_place:
             self.stages.beat = None  # like an open call, the stage that it names is over
-            self.stages.carry_on(event.t)
+            self.stages.restart_timers(event.t)
         else:
             self.stages.resume(event.t)
 
@@ -72,11 +116,11 @@ class RunState:
         if self.model_errors.latest:
             self.stages.advance(event.t)  # the time of an outage is not the model's
         self._note_work(event)
-        self.calls.move_on(event.lane)
-        self.stages.hear_reply(event.t)
+        self.calls.stop_awaiting(event.lane)
+        self.stages.note_reply(event.t)
         self.lanes[event.lane].planning.reply(event.text)
         if event.lane is None:
-            self.effort.note_words(event.text)
+            self.work.note_reply(event.text)
             self.context.measure(event.context_tokens, event.context_window)
 
     def _on_tool_start(self, event: events.ToolStart) -> None:
@@ -84,12 +128,14 @@ class RunState:
         self.stages.advance(event.t)
         self.model_errors.clear()
         self._stepping_since = None
-        self._reports_calls = self.effort.did_something = True
-        self.effort.has_last_word &= event.lane is not None
+        self._reports_calls = True
         lane, call = self.lanes[event.lane], self.calls.start(event)
+        self.work.note_call(call)
         if call.only_plans:
-            lane.planning.plan(str(event.args))
+            lane.planning.plan(call)
             return
+        if call.delegates:
+            self.lanes.delegate(call)
         if self.calls.unanswered <= UNANSWERED_CALLS:
             lane.planning.clear()
         lane.loops.start(call, self.calls.copies_of(call))
@@ -100,43 +146,53 @@ class RunState:
         call = self.calls.end(event)
         if self.named_errors.claims(event.output) or call is None or call.only_plans:
             return
-        result = self._results.of(call, event)
-        since = self._progress_at
-        idle_s = None if event.t is None or since is None else event.t - since
+        result = self._results.add(call, event)
         lane = self.lanes[call.start.lane]
         lane.planning.clear()
-        lane.loops.end(result, idle_s)
+        lane.loops.end(result, self._waiting(event.t))
         self._last_result_was_old = not result.is_new
-        if result.is_new:
-            worked = result.failure is None and not self._told.is_quoted_in(event.output)
-            self._note_new_result(event, worked=worked)
-        self.effort.any_call_failed |= event.failed
-        self.effort.any_call_worked |= result.failure is None
+        self.work.note_result(result)
         if call.start.lane is None:
-            self.effort.is_struggling = lane.loops.is_struggling
-            if result.is_new:
-                self.lanes.excuse_sub_agents()
+            self.work.is_struggling = lane.loops.is_struggling
+        if result.is_new:
+            is_passed_on = call.delegates and lane.hand_offs > 0
+            is_empty = result.is_no_op or is_passed_on or self._prompts.are_quoted_in(event.output)
+            self._note_new_result(event, worked=result.failure is None and not is_empty)
+            self.lanes.note_new_result(call)
+
+    def _waiting(self, now: float | None) -> Waiting:
+        since, busy_at = self._progress_at, self._busy_at
+        return Waiting(
+            idle_s=None if now is None or since is None else now - since,
+            is_busy=now is not None and busy_at is not None and now - busy_at <= RECENTLY_BUSY_S,
+            has_background_call=bool(self.calls.background or self.calls.awaited),
+        )
 
     def _on_alive(self, event: events.Alive) -> None:
-        if event.sign == "heartbeat":
-            self.stages.hear_heartbeat(event.t)
-        elif event.sign == "cpu":
-            self.stages.show_activity(event.t, printed=False)
-        elif event.sign == "nudged":
-            self.stages.carry_on(event.t)
-        elif event.sign == "paused":
-            self.calls.move_on(event.lane)
-            self.stages.hear_reply(event.t)
-        elif event.sign in ("stream", "woken"):
-            self.stages.hear_model(event.t)
-        else:
-            self.stages.show_life(event.t)
+        match event.sign:
+            case "heartbeat":
+                self.stages.note_heartbeat(event.t)
+            case "cpu":
+                self._busy_at = event.t
+                self.stages.note_activity(event.t, printed=False)
+            case "nudged":
+                self.stages.restart_timers(event.t)
+            case "paused":
+                self.calls.stop_awaiting(event.lane)
+                self.stages.note_reply(event.t)
+            case "stream" | "woken":
+                self.stages.note_streaming(event.t)
+            case "compacting" if event.lane is None:
+                self.stages.begin_compaction(event.t)
+            case _:
+                self.stages.note_life(event.t)
 
     def _on_beat(self, event: events.Beat) -> None:
-        self.stages.reports_steps = self.effort.did_something = True
+        self.stages.reports_steps = self.work.did_something = True
         self.context.measure(event.context_tokens)
-        if not self.stages.hear_beat(event, counts_steps=not self.calls.awaited):
+        if not self.stages.note_beat(event, counts_steps=not self.calls.awaited):
             return
+        self.stages.end_compaction(event.t)
         if self._stepping_since is None:
             self._stepping_since = event.t
         is_retry = self.model_errors.latest is not None
@@ -150,7 +206,7 @@ class RunState:
                 self._note_new_result(event, worked=True)
 
     def _has_only_steps(self, now: float | None) -> bool:
-        """Calls are the better evidence, until they have ceased on a good note."""
+        """Return whether steps count as progress: no calls come, and the last result was new."""
         if not self._reports_calls:
             return True
         if self.calls.awaited or self._last_result_was_old:
@@ -159,11 +215,12 @@ class RunState:
         return now is not None and since is not None and now - since > self.limits.model_s
 
     def _on_output(self, event: events.Output) -> None:
-        self.effort.did_something |= bool(event.text.strip())
-        self.stages.show_activity(event.t, printed=True)
+        self.work.did_something |= bool(event.text.strip())
+        self.stages.note_activity(event.t, printed=True)
         if self.named_errors.claims(event.text) or self.stages.reports_steps:
             return
-        lines = [line for line in last_lines(event.text) if not self._told.is_echoed_in(line)]
+        lines = self._prompts.own_lines(event.text)
+        self.work.note_output(lines)
         if sum(map(self._results.line_is_new, lines)):
             self.stages.advance(event.t)
             self._note_new_result(event, worked=not any(map(sounds_like_error, lines)))
@@ -178,10 +235,12 @@ class RunState:
 
     def _on_api_error(self, event: events.ApiError) -> None:
         self.model_errors.observe(event)
+        if event.lane is None and not (event.will_retry or self.model_errors.is_retrying):
+            self.stages.end_compaction(event.t)
 
     def _on_end(self, event: events.End) -> None:
         if event.lane:
-            self.calls.move_on(event.lane)
+            self.calls.stop_awaiting(event.lane)
             self.lanes.forget(event.lane)
             self.stages.advance(event.t)
             return
@@ -189,19 +248,9 @@ class RunState:
         if event.ok and event.text:
             self.model_errors.note_answer()
         if event.ok is not False:
-            self.effort.note_words(event.text)
+            self.work.note_end(event.text)
         if event.text and not self.lanes.stop:
             self.lanes[None].planning.clear()
-
-    def _on_exit(self, event: events.Exit) -> None:
-        self.ending.exit = event
-
-    def _on_check(self, event: events.Check) -> None:
-        self.ending.check = event
-
-    def _on_wake(self, event: events.Wake) -> None:
-        if event.t is not None:
-            self.grace_until = event.t + self.limits.wake_s
 
     def _note_work(self, event: events.Model | events.ToolStart) -> None:
         self.steps += 1
@@ -226,7 +275,7 @@ class RunState:
         self._stepping_since = None
         self.model_errors.clear()
         self.named_errors.clear()
-        self.lanes = Lanes(self.limits.wait_s)
+        self.lanes = Lanes(self.limits)
         self.ending = Ending()
-        self.effort.has_last_word = False
+        self.work.start_turn()
         self._progress_at = event.t

@@ -1,4 +1,4 @@
-"""The timers: which stage the agent is in, and whether it has been there too long."""
+"""Detect stalls: track which stage the agent is in, and whether it is over its time limit."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ from yaoki.config.limits import Limits
 from yaoki.traces.events import Beat, StopMode
 from yaoki.util.text import duration, one_line
 from yaoki.watch.calls import Call, OpenCalls
-from yaoki.watch.printing import Repeats
+from yaoki.watch.results import sounds_like_error
+from yaoki.watch.rules.waits import WAIT_S
 from yaoki.watch.verdicts import Stop
 
 HARD_MODEL_FACTOR = 4
@@ -23,8 +24,43 @@ class Stage:
     tool: Call | str | None = None
 
 
+class RepeatedLines:
+    """Detects a plain command that prints only old lines while its processes are idle."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._since: float | None = None
+        self._latest: tuple[float, str] | None = None
+        self._latest_error: tuple[float, str] | None = None
+
+    def restart(self, t: float | None) -> None:
+        self._since, self._latest, self._latest_error = t, None, None
+
+    def add(self, t: float | None, lines: list[str]) -> None:
+        if t is None or not lines:
+            return
+        self._latest = (t, lines[-1])
+        if error := next(filter(sounds_like_error, lines), None):
+            self._latest_error = (t, error)
+
+    @property
+    def stop(self) -> Stop | None:
+        for repeat, name, limit_s in (
+            (self._latest_error, "model_s", self._limits.model_s),
+            (self._latest, "wait_s", self._limits.wait_s or WAIT_S),
+        ):
+            if repeat and self._since is not None and repeat[0] - self._since > limit_s:
+                return Stop(
+                    StopMode.STALLED,
+                    f"The command was idle and printed no new line for "
+                    f"{duration(repeat[0] - self._since)}, over {name} of {duration(limit_s)}. "
+                    f"It repeats: {one_line(repeat[1], 160)}",
+                )
+        return None
+
+
 class Stages:
-    """A time is None after an event that has none, and then nothing is overdue."""
+    """The current stage and its timers. After an event with no time, nothing is overdue."""
 
     def __init__(self, limits: Limits, calls: OpenCalls) -> None:
         self.beat: Beat | None = None
@@ -34,9 +70,11 @@ class Stages:
         """False for a plain command, which shows only its output and its processes."""
         self.has_replied = False
         """The model has spoken since the last call began or ended."""
-        self.repeats = Repeats(limits)
+        self.repeats = RepeatedLines(limits)
         self.is_reported = False
         """This stage's stall is known, and the agent was left alone."""
+        self.is_compacting = False
+        self._compacting_since: float | None = None
         self._limits = limits
         self._calls = calls
         self._beat_at: float | None = None
@@ -51,7 +89,7 @@ class Stages:
         self._starting = self._startup
 
     def resume(self, t: float | None) -> None:
-        """The process is new, so even a short model_s leaves it time to load."""
+        """Start the timers for a resumed process, with time to load even if model_s is short."""
         was_up = self._starting is not self._startup
         self.start(t)
         if was_up:
@@ -61,47 +99,58 @@ class Stages:
                 "model_s" if seconds == model_s else "the restart limit", seconds, seconds
             )
 
-    def carry_on(self, t: float | None) -> None:
-        """The same process was nudged. Its timers start over, and none is switched off."""
+    def restart_timers(self, t: float | None) -> None:
+        """Restart the timers of a process that was nudged while it kept running."""
         self.advance(t)
         if self._beat_at is not None:
             self._beat_at = t
 
     def advance(self, t: float | None) -> None:
-        """The agent has entered a new stage."""
+        """Begin a new stage."""
         self.since = self.quiet_since = t
         self._starting = None
         self.has_replied = self.is_reported = False
         self.repeats.restart(t)
 
-    def hear_reply(self, t: float | None) -> None:
-        self.show_life(t)
+    def begin_compaction(self, t: float | None) -> None:
+        """Begin the compaction stage. A repeated notice does not restart its timer."""
+        if not self.is_compacting:
+            self.advance(t)
+            self.is_compacting, self._compacting_since = True, t
+
+    def end_compaction(self, t: float | None) -> None:
+        if self.is_compacting:
+            self.is_compacting = False
+            self.advance(t)
+
+    def note_reply(self, t: float | None) -> None:
+        self.note_life(t)
         self.has_replied, self.is_reported = True, False
 
-    def hear_model(self, t: float | None) -> None:
-        """The model is at work, so any wait for a background call is over."""
+    def note_streaming(self, t: float | None) -> None:
+        """Note that the model is at work, which ends any wait for a background call."""
         if self._awaits_background:
             self.advance(t)
-        self.show_life(t)
+        self.note_life(t)
 
-    def show_life(self, t: float | None) -> None:
+    def note_life(self, t: float | None) -> None:
         if self._starting is not None or self.since is None:
             self.advance(t)
         self.quiet_since = t
 
-    def show_activity(self, t: float | None, *, printed: bool) -> None:
-        """Busy processes or output. A busy server in the background must not hide a hung model."""
+    def note_activity(self, t: float | None, *, printed: bool) -> None:
+        """Note output or busy processes. A busy background server must not hide a hung model."""
         self._is_plain = True
         if not printed:
             self.repeats.restart(t)
         if printed or not self.reports_steps or self._tools():
-            self.show_life(t)
+            self.note_life(t)
 
-    def hear_heartbeat(self, t: float | None) -> None:
+    def note_heartbeat(self, t: float | None) -> None:
         self._beat_at = t
 
-    def hear_beat(self, beat: Beat, *, counts_steps: bool) -> bool:
-        """Whether the beat is a step forward."""
+    def note_beat(self, beat: Beat, *, counts_steps: bool) -> bool:
+        """Record the beat, and return whether it is a step forward."""
         before, self.beat, self._beat_at = self.beat, beat, beat.t
         stepped = before is None or (beat.step_idx or 0) > (before.step_idx or 0)
         if stepped or beat.step_idx is None:
@@ -110,13 +159,15 @@ class Stages:
         if counts_steps and (stepped or (changed_stage and beat.stage not in self._stages_of_step)):
             self.advance(beat.t)
         elif stepped or changed_stage:
-            self.show_life(beat.t)
+            self.note_life(beat.t)
         self._stages_of_step.add(beat.stage)
         return stepped
 
     @property
     def current(self) -> Stage:
         limits = self._limits
+        if self.is_compacting:
+            return Stage("compact_s", limits.compact_s, limits.compact_s)
         if self._starting is not None:
             return self._starting
         if tools := self._tools():
@@ -140,6 +191,8 @@ class Stages:
     def stall(self, now: float) -> Stop | None:
         if self.since is None or self.quiet_since is None or self.is_reported:
             return None
+        if self.is_compacting:
+            return self._slow_compaction(now)
         stage = self.current
         if now - self.quiet_since > stage.quiet_s:
             what = f"no sign of life for {duration(now - self.quiet_since)}"
@@ -153,15 +206,22 @@ class Stages:
         evidence = f"{self._subject(stage)} showed {what}, over {limit}."
         return Stop(StopMode.STALLED, evidence, may_be_done=self._awaits_background)
 
+    def _slow_compaction(self, now: float) -> Stop | None:
+        since, limit = self._compacting_since, self._limits.compact_s
+        if since is None or now - since <= limit:
+            return None
+        took = f"{duration(now - since)}, over compact_s of {duration(limit)}"
+        return Stop(StopMode.STALLED, f"The agent has been compacting its context for {took}.")
+
     @property
     def _awaits_background(self) -> bool:
-        return self.has_replied and bool(self._calls.left_behind) and not self._calls.awaited
+        return self.has_replied and bool(self._calls.background) and not self._calls.awaited
 
     def _tools(self) -> list[Call | str]:
         if self._calls.awaited:
             return list(self._calls.awaited.values())
         if self._awaits_background:
-            return list(self._calls.left_behind.values())
+            return list(self._calls.background.values())
         return [self.beat.last_tool or ""] if self.beat and self.beat.stage == "tool_call" else []
 
     def _tool_stage(self, tool: Call | str) -> Stage:

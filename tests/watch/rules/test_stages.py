@@ -271,7 +271,7 @@ def test_an_announced_wait_excuses_the_heartbeat_even_after_one_more_beat():
 
 def test_a_silence_that_is_overlooked_is_reported_once():
     run = Script(model_s=10, tool_s=20)
-    call = run.begin("sleep 1000")
+    call = run.begin("make world")
     run.judge.overlook(run.verdict(after=21), now=21)
     assert run.verdict(after=999) is None
     run.finish(call, after=1000)

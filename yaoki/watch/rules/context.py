@@ -1,4 +1,4 @@
-"""The rules for a context window that is too full to work in."""
+"""Detect a context window that is nearly full, or compacted again and again."""
 
 from yaoki.traces.events import StopMode
 from yaoki.watch.verdicts import Stop
@@ -8,6 +8,8 @@ COMPACTIONS = 3
 
 
 class Context:
+    """The size of one session's context, and its compactions since the last new result."""
+
     def __init__(self, window: int | None = None) -> None:
         self.tokens: int | None = None
         self._window = window
@@ -44,7 +46,7 @@ class Context:
         self._compactions = 0
 
     def note_intervention(self, mode: str) -> None:
-        """A session that is left to go on, as in watch-only mode, is reported full just once."""
+        """Report a full window only once if the session goes on, as in watch-only mode."""
         self._compactions = 0
         self._reported = self._reported or mode in ("", StopMode.CONTEXT_BLOAT)
 

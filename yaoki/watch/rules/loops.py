@@ -1,0 +1,239 @@
+"""Detect loops in one agent or sub-agent: old results, no-op calls, and replies with no work."""
+
+from collections import deque
+
+from cachetools import FIFOCache
+
+from yaoki.config.limits import Limits
+from yaoki.traces.events import StopMode
+from yaoki.util.text import duration, one_line
+from yaoki.watch.calls import Call
+from yaoki.watch.masking import masked
+from yaoki.watch.results import Result
+from yaoki.watch.rules.failures import FailuresAlike, MalformedBatches, UnchangedFailure
+from yaoki.watch.rules.waits import Waiting, pause_of, wait_limit
+from yaoki.watch.verdicts import Stop
+
+OLD_RESULTS = 6
+NO_OPS = 8
+SILENT_NO_OPS = 25
+"""Higher, as a model that garbles its commands into `: ...` often recovers by itself."""
+SHORTEST_PAUSE_S = 3
+REPEATS = 3
+COPIES = 4
+STRUGGLING = 3
+CALLS_PER_LOOK = 4
+SLOW_LOOK_S = 60
+QUICK_LOOK_S = 10
+QUICK_LOOKS = 40
+WINDOW = 40
+OLD_IN_WINDOW = 33
+REPLIES = 20
+EMPTY_REPLIES = 8
+TODO_UPDATES = 10
+UNANSWERED_CALLS = 10
+"""After this many calls with no result, asking for one more no longer counts as acting."""
+
+
+class Loops:
+    """Applies the loop and failure rules to the calls of one agent or sub-agent."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.stop: Stop | None = None
+        """Stands until there is a new result."""
+        self._limits = limits
+        self._streak: Streak | None = None
+        self._malformed = MalformedBatches()
+        self._rules = (self._malformed, FailuresAlike(), UnchangedFailure(), Window())
+        self._failed_in_a_row = 0
+        self._last_t: float | None = None
+
+    @property
+    def is_struggling(self) -> bool:
+        """Whether the last few calls were repeats or failures, even if too few for a verdict."""
+        if self._failed_in_a_row >= STRUGGLING:
+            return True
+        streak = self._streak
+        return bool(
+            streak and streak.length >= STRUGGLING and streak.repeats and not streak.is_wait
+        )
+
+    def start(self, call: Call, copies: int) -> None:
+        malformed = self._malformed.start(call)
+        flood = self._streak.flood(call, copies) if self._streak else None
+        self.stop = self.stop or malformed or flood
+
+    def end(self, result: Result, waiting: Waiting) -> None:
+        self._failed_in_a_row = 0 if result.failure is None else self._failed_in_a_row + 1
+        if result.is_new:
+            self._streak = None
+            self.stop = self._apply_rules(result)
+        else:
+            found = self._judge_old(result, waiting)
+            self.stop = self.stop or found
+        self._last_t = result.end.t
+
+    def _judge_old(self, result: Result, waiting: Waiting) -> Stop | None:
+        streak = self._streak = self._streak or Streak(result.call.number)
+        now, before = result.end.t, self._last_t
+        streak.extend(result, 0 if now is None or before is None else now - before)
+        if not streak.is_wait:
+            return self._apply_rules(result) or streak.loop(result)
+        for rule in self._rules:
+            rule.clear()
+        return streak.overlong_wait(result, waiting, self._limits)
+
+    def _apply_rules(self, result: Result) -> Stop | None:
+        stops = [rule.add(result) for rule in self._rules]
+        return next(filter(None, stops), None)
+
+
+class Streak:
+    """Old results in a row. Copies of a call that were made together count once."""
+
+    def __init__(self, first: int) -> None:
+        self.length = 0
+        self.repeats = 0
+        self._first = first
+        self._no_ops = self._silent_no_ops = 0
+        self._cycle = self._cycle_repeats = 0
+        """As `length` and `repeats`, since the last no-op that differed from the others."""
+        self._looks = 0
+        self._slow = 0
+        self._paused_s = 0.0
+        self._elapsed_s = 0.0
+        self._last_batches: FIFOCache[int, int] = FIFOCache(1024)
+
+    @property
+    def is_wait(self) -> bool:
+        if self._silent_no_ops < self._no_ops == self.length:
+            # Nothing is looked at, so only real pauses make this a wait.
+            return self._paused_s >= SHORTEST_PAUSE_S * self.length
+        # A pause may be followed by a few other calls. And whatever their names, calls that
+        # succeed and mostly come slowly are looks at something.
+        is_slow = self._slow >= REPEATS and 2 * self._slow > self.length
+        return self._looks * CALLS_PER_LOOK >= self.length or is_slow
+
+    def extend(self, result: Result, gap_s: float) -> None:
+        """Add an old result that came `gap_s` after the one before."""
+        self._elapsed_s += gap_s
+        if self._last_batches.get(result.action) == result.call.batch:
+            return
+        self.length += 1
+        is_repeat = result.action in self._last_batches
+        self.repeats += is_repeat or result.is_no_op
+        if result.is_no_op and not is_repeat:
+            self._cycle = self._cycle_repeats = 0
+        self._cycle += 1
+        self._cycle_repeats += is_repeat
+        self._last_batches[result.action] = result.call.batch
+        self._no_ops += result.is_no_op
+        self._silent_no_ops += result.is_no_op and result.call.is_silent_no_op
+        self._slow += result.failure is None and gap_s >= SLOW_LOOK_S
+        pause_s = pause_of(result)
+        self._looks += pause_s is not None
+        self._paused_s += pause_s or 0
+
+    def loop(self, last: Result) -> Stop | None:
+        # Reading a dozen files for a second time is not a loop; starting on a third time is.
+        if self._cycle >= OLD_RESULTS and self._cycle_repeats >= REPEATS:
+            limit, what = OLD_RESULTS, f"repeated earlier ones and gave {self.length} old results"
+        elif self._no_ops - self._silent_no_ops >= NO_OPS:
+            limit, what = NO_OPS, f"brought nothing new, and {self._no_ops} had no effect"
+        elif self._no_ops >= SILENT_NO_OPS:
+            limit, what = SILENT_NO_OPS, f"brought nothing new, and {self._no_ops} were no-ops"
+        else:
+            return None
+        return last.stop(StopMode.LOOPING, self._first, f"{what} (the limit is {limit})")
+
+    def flood(self, call: Call, copies: int) -> Stop | None:
+        if copies < COPIES or call.action not in self._last_batches or self.is_wait:
+            return None
+        return Stop(
+            StopMode.LOOPING,
+            f"Calls from {self._first} on brought no new result, and call {call.number} asks for "
+            f"one of them {copies} times at once (the limit is {COPIES}): {call}.",
+        )
+
+    def overlong_wait(self, last: Result, waiting: Waiting, limits: Limits) -> Stop | None:
+        # Where the trace has no times, the pauses that the calls ask for stand in.
+        waited_s = self._paused_s if waiting.idle_s is None else waiting.idle_s
+        limit_s, limit = wait_limit(limits, last, waiting)
+        is_quick = not self._paused_s and self._elapsed_s < QUICK_LOOK_S * self.length
+        if self.repeats and waited_s > limit_s:
+            why = f"for {duration(waited_s)}, over {limit}"
+        elif self.length >= QUICK_LOOKS and self.repeats >= REPEATS and is_quick:
+            why = f"{self.length} times with no pause (the limit is {QUICK_LOOKS})"
+        else:
+            return None
+        return last.stop(StopMode.LOOPING, self._first, f"polled an unchanged output {why}")
+
+
+class Window:
+    """Detects a long cycle in which one step differs each time, and so breaks every streak."""
+
+    def __init__(self) -> None:
+        self._results: deque[Result] = deque()
+        self._old = 0
+
+    def clear(self) -> None:
+        self._results.clear()
+        self._old = 0
+
+    def add(self, result: Result) -> Stop | None:
+        results = self._results
+        results.append(result)
+        self._old += not result.is_new
+        if len(results) > WINDOW:
+            self._old -= not results.popleft().is_new
+        if self._old < OLD_IN_WINDOW:
+            return None
+        if 2 * len({earlier.action for earlier in results}) > len(results):
+            return None  # a second reading of many files
+        what = f"gave {self._old} old results out of {len(results)} (the limit is {OLD_IN_WINDOW})"
+        return result.stop(StopMode.LOOPING, results[0].call.number, what)
+
+
+class Planning:
+    """Detects a model that keeps replying and never acts. A planning call counts as a reply."""
+
+    def __init__(self) -> None:
+        self.stop: Stop | None = None
+        self._texts: list[str] = []
+        self._todo_updates = 0
+        self._ends_in_prose = False
+
+    def reply(self, text: str) -> None:
+        self._add(text)
+        self._ends_in_prose = True
+
+    def plan(self, call: Call) -> None:
+        if self._ends_in_prose:
+            self._texts.pop()  # the call is part of that reply
+        self._todo_updates += call.updates_todos
+        self._add(str(call.start.args))
+        self._ends_in_prose = False
+
+    def clear(self) -> None:
+        self.stop = None
+        self._texts.clear()
+        self._todo_updates = 0
+        self._ends_in_prose = False
+
+    def _add(self, text: str) -> None:
+        texts = self._texts
+        texts.append(text[:2000].strip())
+        del texts[:-REPLIES]
+        if self.stop or len(texts) < EMPTY_REPLIES:
+            return
+        empty = len(texts) - len({masked(text) for text in texts if text})
+        if empty >= EMPTY_REPLIES:
+            what = f"{empty} replies were empty or repeated (the limit is {EMPTY_REPLIES})"
+        elif self._todo_updates >= TODO_UPDATES:
+            what = f"The to-do list was rewritten {TODO_UPDATES} times (which is the limit)"
+        elif len(texts) >= REPLIES:
+            what = f"The model planned for {len(texts)} replies (the limit is {REPLIES})"
+        else:
+            return
+        last = one_line(text, 120) or "(empty)"
+        self.stop = Stop(StopMode.LOOPING, f"{what}, with no call that does work. The last: {last}")
