@@ -8,6 +8,7 @@ from typing import Any
 
 
 def corpus_folder() -> Path:
+    """Return the corpus's folder, or exit with a message if it is missing."""
     beside_checkout = Path(__file__).parent.parent.parent / "shared" / "corpus"
     folder = Path(os.environ.get("YAOKI_CORPUS", beside_checkout))
     if not folder.is_dir():
@@ -16,6 +17,6 @@ def corpus_folder() -> Path:
 
 
 def indexed_runs(index: str = "runs.jsonl") -> list[dict[str, Any]]:
-    """The rows of one of the corpus's indexes. `file` is relative to the corpus folder."""
+    """Return the rows of one of the corpus's indexes. `file` is relative to the corpus folder."""
     with (corpus_folder() / index).open(encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]

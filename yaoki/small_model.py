@@ -1,4 +1,4 @@
-"""The small Gemini model that summarises work and words fixes. It is given no tools."""
+"""The small Gemini model that summarises work and rewords fixes. It is given no tools."""
 
 import logging
 import re
@@ -29,7 +29,7 @@ class SmallModel:
 
     @classmethod
     def configured(cls, settings: Settings, env: Mapping[str, str]) -> "SmallModel | None":
-        """The project's small model, or None with no key or in local-only mode."""
+        """Return the project's small model, or None with no key or in local-only mode."""
         key = env.get("GEMINI_API_KEY")
         if not key or settings.local_only:
             return None
@@ -43,9 +43,9 @@ class SmallModel:
         *,
         from_prose: Callable[[str], Answer] | None = None,
     ) -> Answer | None:
-        """The answer, or None if it was missing, empty, blocked or of the wrong shape.
+        """Ask for a JSON answer. Return None if it is missing, blocked or of the wrong shape.
 
-        `from_prose` makes an answer of a reply that is words, not JSON.
+        `from_prose` converts a reply that is plain text instead of JSON.
         """
         # Most runs never ask, and the import costs a second and 50 MB.
         from google import genai
