@@ -115,6 +115,7 @@ def test_one_early_effect_outlasts_many_later_calls_of_another_program():
         ("cat report | mail boss", "cat report | mail boss"),
         ("curl -d x https://example.com", "curl -d x https://example.com"),
         ("python -c 'print(client.send_mail())'", "python -c 'print(client.send_mail())'"),
+        ("echo sent >> log", "echo sent >> log"),
         ("./unheard-of", "./unheard-of"),
     ],
 )

@@ -110,7 +110,7 @@ class _OpenCall:
 
     step: Step
     effect: Step | None = None
-    """The part of it that does more than read, plan, test or edit files."""
+    """The part of it that does more than read, plan, test or use an edit tool."""
     is_test: bool = False
     is_read: bool = True
     is_search: bool = False
@@ -311,6 +311,8 @@ def _last_lines(output: str) -> str:
 
 def _has_effect(action: Action, changes: Changes) -> bool:
     """Return whether an action is worth listing as done. What cannot be told is taken to be."""
+    if action.kind is Kind.EDIT:  # an append or a `sed -i` does harm if it is repeated
+        return bool(changes) and (not action.content or ">>" in action.text)
     if action.kind is Kind.IDLE and not action.command:
         return _ACTING_TOOL.search(action.program) is not None
     if action.kind not in (Kind.RUN, Kind.INSTALL) or action.program in _NO_EFFECT:
