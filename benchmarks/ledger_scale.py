@@ -30,7 +30,7 @@ def ledger_text(size: int, *, by_hand: bool) -> str:
     for number in range(size):
         time = now - timedelta(days=chance.uniform(0, 120))
         name = names[int(len(names) * chance.random() ** 3)]
-        record = {
+        record: dict[str, object] = {
             "ts": f"{time:%Y-%m-%dT%H:%M}" if by_hand else time.isoformat(timespec="seconds"),
             "task": f"job-{chance.randrange(20)}",
             "tool": "run_command",
@@ -38,6 +38,8 @@ def ledger_text(size: int, *, by_hand: bool) -> str:
             "fix": chance.choice(["", f"reinstall {name}, then run the same command again"]),
             "tags": chance.sample(["disk", "network", "python", "auth"], chance.randrange(3)),
         }
+        if not by_hand:  # the observer's fixes are checked for harm as they are read
+            record["evidence"] = {"trace": "trace.jsonl", "calls": [1, 2]}
         lines.append(json.dumps(record, ensure_ascii=False) + "\n")
     return "".join(lines)
 

@@ -14,7 +14,7 @@ from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
 from yaoki.memory.ledger.edits import add_record, correct_record, find, forget_record, pin_record
 from yaoki.memory.ledger.purge import purge as purge_secret
-from yaoki.memory.ledger.record import Record, lesson_key, redacted, split_tags
+from yaoki.memory.ledger.record import Record, lesson_key, redacted, split_tags, withhold_harm
 from yaoki.memory.ledger.store import Ledger
 from yaoki.memory.ledger.timestamps import MAX_AGE, now_stamp
 from yaoki.memory.ledger.transaction import read_ledger
@@ -81,7 +81,7 @@ def lessons(
     if id is None:
         records = sorted(Ledger(folder).records(), key=lambda record: record.time(folder))
     else:
-        records = [find(read_ledger(folder), id)]
+        records = [withhold_harm(find(read_ledger(folder), id))]
     redactor = Redactor(os.environ)
     for record in records:
         if json:
@@ -183,7 +183,7 @@ def _purge(project: Project, target: str, json: bool) -> None:
 
 
 def _show(record: Record, json: bool) -> None:
-    record = redacted(record, Redactor(os.environ))
+    record = redacted(withhold_harm(record), Redactor(os.environ))
     if json:
         print_json(record.as_json())
     else:

@@ -124,3 +124,12 @@ def test_a_purge_leaves_the_secret_in_no_file(project, cli, monkeypatch, by):
 def test_a_purge_by_id_names_other_records_that_hold_the_key(project, cli):
     write(project, line(fix=f"use {SECRET}"), line(f"{SECRET} has expired"))
     assert Record(**row(f"{SECRET} has expired")).id in cli("forget", DISK.id, "--purge").err
+
+
+def test_a_purge_deletes_the_encrypted_requests_that_may_hold_the_secret(project, cli):
+    for name, prompt in {"plain": SECRET, "masked": "use [secret]", "clean": "tidy up"}.items():
+        (folder := project.state / "runs" / name).mkdir(parents=True)
+        (folder / "run.json").write_text(json.dumps({"request": {"prompt": prompt}}))
+        (folder / "request.enc").write_bytes(b"ciphertext")
+    cli("forget", SECRET, "--purge")
+    assert [path.parent.name for path in project.state.rglob("request.enc")] == ["clean"]

@@ -18,13 +18,15 @@ LONG = line("x" * 2 * MIB)
 
 
 def test_a_huge_line_is_named_kept_and_never_held_in_memory(project, cli):
-    write(project, line("old", days=100), line("x" * 24 * MIB), line("last"))
-    cli("collapse", "--dry-run")  # so that imports are not measured
+    commands = [("recall", "backup"), ("lessons",), ("collapse",)]
+    for command in commands:
+        cli(*command)  # so that imports are not measured
+    write(project, line("old", days=100), line("x" * 16 * MIB), line("last"))
     size = project.ledger_file.stat().st_size
     tracemalloc.start()
     try:
         begin_run(project, "run")
-        results = [cli(*words.split()) for words in ("recall backup", "lessons", "collapse")]
+        results = [cli(*command) for command in commands]
         project.ledger_file.unlink()
         [note] = end_run(project, "run")
         peak = tracemalloc.get_traced_memory()[1]

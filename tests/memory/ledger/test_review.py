@@ -47,7 +47,9 @@ def test_no_path_gives_the_step_but_the_error_is_recalled(project, cli, given, f
     assert STEP not in "".join(given())
     assert ERROR in given()[0]
     assert project.ledger_file.read_bytes() == before
-    assert cli("report", "--json").json[0]["top_errors"][0]["failures"] == 2
+    [top] = cli("report", "--json").json[0]["top_errors"]
+    assert (top["failures"], top["has_fix"]) == (2, False)
+    assert cli("lessons", ID, "--json").json[0]["fix"] == ""
     for command in (("correct", ID, "--tags", "git"), ("pin", ID), ("collapse",)):
         assert STEP not in cli(*command).out
     assert STEP not in "".join(given())
@@ -61,6 +63,18 @@ def test_the_archive_and_a_very_large_ledger_do_not_give_it_either(project, cli,
     for out in (archived, cli("recall", "--error", ERROR, "--json").out):
         assert ERROR in out
         assert STEP not in out
+
+
+def test_withheld_steps_give_up_their_places_and_few_fixes_are_judged(project, monkeypatch):
+    judged = []
+    monkeypatch.setattr(
+        "yaoki.memory.harm.harm_in", lambda fix, _: judged.append(fix) or (fix == STEP and "harm")
+    )
+    harmful = (line(**AS_RELEASED | {"error": word(number)}) for number in range(10))
+    good = (line(**OBSERVED | {"error": word(number)}, days=9) for number in range(10, 200))
+    write(project, *harmful, *good)
+    assert [one.fix for one in lessons_for(project, task="backup", prompt="")] == ["prune"] * 8
+    assert len(judged) < 50
 
 
 def test_the_observer_cannot_write_a_harmful_fix(project):

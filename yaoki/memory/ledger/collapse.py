@@ -1,5 +1,6 @@
 """Keeps the live ledger short, by moving old and repeated records to the archive unchanged."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -7,7 +8,7 @@ import polars as pl
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.line_file import Edit
-from yaoki.memory.ledger.record import carries_id, tag_set, with_fields
+from yaoki.memory.ledger.record import Record, carries_id, tag_set, with_fields, withhold_harm
 from yaoki.memory.ledger.store import Forgotten
 from yaoki.memory.ledger.timestamps import MAX_AGE
 from yaoki.memory.ledger.transaction import Transaction, transaction
@@ -87,6 +88,12 @@ def _merge_duplicates(ledger: Transaction) -> set[int]:
 def _frame(ledger: Transaction, duplicates: set[int]) -> pl.DataFrame:
     """Tabulate the live records. Skip forgotten ones, which must not displace a lesson in use."""
     forgotten = Forgotten(ledger)
+    records = {
+        position: record
+        for position, record in ledger.live.records.items()
+        if position not in duplicates and record not in forgotten
+    }
+    records |= _judge_repeats(records, ledger.project)
     rows = [
         (
             position,
@@ -100,10 +107,22 @@ def _frame(ledger: Transaction, duplicates: set[int]) -> pl.DataFrame:
             record.count,
             record.id if carries_id(record) else None,
         )
-        for position, record in ledger.live.records.items()
-        if position not in duplicates and record not in forgotten
+        for position, record in records.items()
     ]
     return pl.DataFrame(rows, schema=_SCHEMA, orient="row")
+
+
+def _judge_repeats(records: dict[int, Record], project: Project) -> dict[int, Record]:
+    """Judge each repeated error's fixes, newest first, so no harmful one displaces a good one."""
+    groups, judged = defaultdict(list), {}
+    for position, record in records.items():
+        groups[record.signature].append(position)
+    for group in (group for group in groups.values() if len(group) > 1):
+        for position in sorted(group, key=lambda at: (records[at].time(project), at), reverse=True):
+            judged[position] = withhold_harm(records[position])
+            if judged[position].fix:
+                break
+    return judged
 
 
 def _one_for_each_signature(records: pl.DataFrame) -> pl.DataFrame:

@@ -7,8 +7,6 @@ for it, and `write_lines` copies the real bytes back from the file that has them
 import hashlib
 import os
 import re
-import shutil
-import uuid
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -19,7 +17,7 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from yaoki.util.errors import InputError
-from yaoki.util.files import sync_folder
+from yaoki.util.files import sync_folder, write_atomically
 from yaoki.util.sizes import MIB
 
 _BLOCK_BYTES = MIB
@@ -159,24 +157,7 @@ def write_lines(path: Path, content: bytes, *, sources: Iterable[Path]) -> None:
             for part in parts
             for block in (_blocks(*places[part]) if part in places else [part])
         )
-        _write_blocks(path, blocks)
-
-
-def _write_blocks(path: Path, blocks: Iterable[bytes]) -> None:
-    """Do what a durable `write_atomically` does, for content that does not fit in memory."""
-    target = path.resolve()
-    temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
-    try:
-        with temporary.open("wb") as file:
-            file.writelines(blocks)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-    sync_folder(target.parent)
+        write_atomically(path, blocks, durable=True)
 
 
 def _long_lines(file: BinaryIO) -> list[tuple[range, bytes]]:

@@ -15,6 +15,7 @@ from yaoki.memory.ledger.record import Record, parse_record
 from yaoki.memory.ledger.store import remember_purge
 from yaoki.memory.ledger.transaction import transaction
 from yaoki.memory.recall.lessons import lesson_line
+from yaoki.redaction.patterns import MASK
 from yaoki.util.errors import InputError
 
 _SHORTEST_SECRET = 6
@@ -27,7 +28,7 @@ class Purge:
     lines: int
     """How many were removed from the ledger and the archive."""
     state_files: int
-    """How many had text overwritten."""
+    """How many had text overwritten, or were deleted."""
     also_in: list[str]
     """The ids of records of other errors that share a word which looks like a key."""
 
@@ -112,7 +113,21 @@ def _scrub_state(project: Project, secrets: Iterable[bytes]) -> int:
     longest_first = sorted(secrets, key=len, reverse=True)
     # The guard's copies follow the ledger's own edit.
     files = (path for path in project.state.rglob("*") if path.parent != project.state / "guard")
-    return sum(_overwrite(path, longest_first) for path in files)
+    changed = {path for path in files if _overwrite(path, longest_first)}
+    for request in project.state.glob("runs/*/request.enc"):
+        # It is encrypted, so the run's record must tell whether the secret may be in it.
+        run_record = request.with_name("run.json")
+        if run_record in changed or _has_masked_request(run_record):
+            request.unlink(missing_ok=True)
+            changed.add(request)
+    return len(changed)
+
+
+def _has_masked_request(run_record: Path) -> bool:
+    try:
+        return MASK in json.dumps(json.loads(run_record.read_bytes())["request"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return True  # nothing shows that the request is clean
 
 
 def _overwrite(path: Path, secrets: list[bytes]) -> bool:

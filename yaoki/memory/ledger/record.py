@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from yaoki.config.project import Project
-from yaoki.memory.harm import harm_in
 from yaoki.memory.ledger.timestamps import iso_spelling
 from yaoki.memory.matching.signatures import signature
 from yaoki.util.sizes import KIB, LEDGER_LINE_BYTES
@@ -158,7 +157,7 @@ def digest(*parts: str) -> str:
 def parse_record(line: bytes) -> Record:
     """Parse a line, which may be hand-typed, or raise ValueError with the reason.
 
-    Every reader comes through here, so none of them finds a harmful step in `fix`.
+    Its `fix` may be harmful: pass the record through `withhold_harm` before it is shown.
     """
     fields = _json_object(line)
     keys = {key.strip().lower(): key for key in fields}
@@ -178,17 +177,22 @@ def parse_record(line: bytes) -> Record:
         name: fields.pop(name) for name, kind in _OPTIONAL.items() if type(fields.get(name)) is kind
     }
     optional["count"] = min(max(optional.get("count", 1), 1), _MAX_COUNT)
-    return _with_harm_withheld(Record(**texts, **optional, tags=tags, extra=fields))
+    return Record(**texts, **optional, tags=tags, extra=fields)
 
 
-def _with_harm_withheld(record: Record) -> Record:
-    """Move a harmful fix to `withheld_fix`, unless a person wrote, corrected or accepted it."""
+def withhold_harm(record: Record) -> Record:
+    """Move a harmful fix to `withheld_fix`, unless a person wrote, corrected or accepted it.
+
+    Judging a fix costs far more than parsing its line, so callers judge only what they may use.
+    """
     if not record.fix:
         return record
     if record.withheld_fix:  # yaoki left `fix` empty, so a person has filled it in
-        return replace(record, withheld=None, withheld_fix=None)
+        return replace(record, withheld=None, withheld_fix=None, reviewed="accepted")
     if not is_observed(record) or record.corrected or record.reviewed == "accepted":
         return record
+    from yaoki.memory.harm import harm_in  # its patterns are slow to compile
+
     reason = harm_in(record.fix, record.error)
     return replace(record, fix="", withheld=reason, withheld_fix=record.fix) if reason else record
 

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from yaoki.config.project import Project
 from yaoki.memory.ledger.file import LedgerFile, canonical
 from yaoki.memory.ledger.line_file import Edit
-from yaoki.memory.ledger.record import Record, digest, parse_record, with_fields
+from yaoki.memory.ledger.record import Record, digest, parse_record, with_fields, withhold_harm
 from yaoki.memory.ledger.store import Forgotten
 from yaoki.memory.ledger.timestamps import MAX_AGE
 from yaoki.memory.ledger.transaction import Transaction, read_ledger, transaction
@@ -56,7 +56,7 @@ def decide(project: Project, ids: Sequence[str], *, accept: bool) -> list[Withhe
     brought must not release a harmful step unread.
     """
     with transaction(project) as ledger:
-        lines, steps = _withheld_lines(ledger), _withheld_steps(ledger)
+        lines, steps = _withheld_lines(ledger), _withheld_steps(ledger, ids)
         step_of = {ledger.live.records[at].id: step for step in steps for at in steps[step]}
         if unknown := set(ids) - {line.id for line in lines} - step_of.keys():
             names = one_line(", ".join(sorted(unknown)))
@@ -71,9 +71,16 @@ def decide(project: Project, ids: Sequence[str], *, accept: bool) -> list[Withhe
     return [*lines, *chosen]
 
 
-def _withheld_steps(ledger: Transaction) -> dict[WithheldStep, list[int]]:
+def _withheld_steps(
+    ledger: Transaction, ids: Sequence[str] | None = None
+) -> dict[WithheldStep, list[int]]:
     """Map each undecided step to its live positions. Many runs may have taken the same step."""
-    now, live, forgotten = datetime.now(UTC), ledger.live.records, Forgotten(ledger)
+    now, forgotten = datetime.now(UTC), Forgotten(ledger)
+    live = ledger.live.records
+    if ids is not None:  # the lock is held, so judge only the errors that were named
+        errors = {record.signature for record in ledger.live.records_with_ids(ids)}
+        live = {at: record for at, record in live.items() if record.signature in errors}
+    live = {at: withhold_harm(record) for at, record in live.items()}
     decided = {
         _step_key(record)
         for record in (*live.values(), *ledger.archive.records_containing(b'"rejected"'))

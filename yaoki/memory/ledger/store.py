@@ -14,6 +14,7 @@ from yaoki.memory.ledger.record import (
     lesson_key,
     parse_record,
     to_line,
+    withhold_harm,
 )
 from yaoki.memory.ledger.transaction import Transaction, read_ledger, transaction
 from yaoki.util.errors import InputError
@@ -27,7 +28,7 @@ class Ledger:
         """Return the live records in file order, without withheld lines and forgotten records."""
         ledger = read_ledger(self._project)
         forgotten = Forgotten(ledger)
-        return [record for record in ledger.live.records.values() if record not in forgotten]
+        return [withhold_harm(one) for one in ledger.live.records.values() if one not in forgotten]
 
     def append(self, records: Iterable[Record]) -> list[Record]:
         """Add the records that are not live, archived or forgotten already, and return those."""
@@ -49,7 +50,9 @@ class Ledger:
 
     def tags(self) -> list[str]:
         """Return the tags in use, commonest first."""
-        uses = Counter(tag for record in self.records() for tag in record.tags)
+        ledger = read_ledger(self._project)
+        forgotten, records = Forgotten(ledger), ledger.live.records.values()
+        uses = Counter(tag for one in records if one not in forgotten for tag in one.tags)
         return [tag for tag, _ in uses.most_common()]
 
 
@@ -59,7 +62,7 @@ def as_read_back(record: Record) -> Record:
         read = parse_record(to_line(record))
     except ValueError as error:
         raise InputError(f"The record cannot be added: {error}.") from None
-    return replace(read, extra=record.extra)
+    return withhold_harm(replace(read, extra=record.extra))
 
 
 class Forgotten:

@@ -25,7 +25,7 @@ def prepare_hints(project: "Project", state_dir: Path, redactor: "Redactor | Non
     from yaoki.memory.recall.lessons import lesson_line
     from yaoki.memory.recall.search import for_agent, proven_lessons
 
-    records = proven_lessons(project)[:_MOST_HINTS]
+    records = proven_lessons(project, _MOST_HINTS)
     # The error is only matched against raw output, never shown, so it is not redacted.
     hints = [
         (record.id, record.error, lesson_line(shown))

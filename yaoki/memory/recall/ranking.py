@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from yaoki.memory.ledger.record import Record, lesson_key
+from yaoki.memory.ledger.record import Record, lesson_key, withhold_harm
 from yaoki.memory.recall.usage import Usage
 from yaoki.util.text import one_line
 
@@ -82,8 +82,17 @@ class Lesson:
     occurrences: Sequence[Dated]
 
     @cached_property
-    def record(self) -> Record:
+    def candidate(self) -> Record:
+        """The record that wins unless its fix proves harmful."""
         return max(reversed(self.occurrences), key=precedence)[1]
+
+    @cached_property
+    def record(self) -> Record:
+        """The record that wins once harmful fixes are withheld."""
+        if (best := withhold_harm(self.candidate)).fix == self.candidate.fix:
+            return best
+        judged = [(time, withhold_harm(record)) for time, record in self.occurrences]
+        return max(reversed(judged), key=precedence)[1]
 
     @cached_property
     def text(self) -> str:
@@ -100,28 +109,35 @@ def lessons_in(records: Iterable[Dated]) -> list[Lesson]:
 
 
 def rank(
-    records: Iterable[Dated], request: Request, usage: Mapping[str, Usage], now: datetime
+    records: Iterable[Dated],
+    request: Request,
+    usage: Mapping[str, Usage],
+    now: datetime,
+    limit: int,
 ) -> list[Record]:
-    """Return one record for each error, best first."""
+    """Return the best records, one for each error."""
     lessons = lessons_in(records)
+    of_query, of_prompt = _overlaps(lessons, request.query), _overlaps(lessons, request.words)
 
-    def sort_key(
-        lesson: Lesson, of_query: float, of_prompt: float
-    ) -> tuple[bool, bool, int, float]:
-        seen = [record for _, record in lesson.occurrences]
-        use = usage.get(lesson_key(lesson.record), Usage())
-        is_pinned = any(record.pinned for record in seen)
-        is_relevant = of_query > 0 or any(
-            request.is_task_of(record) or request.shares_tag_with(record) for record in seen
+    def sort_key(at: int, record: Record) -> tuple[bool, bool, int, float, int]:
+        seen = [one for _, one in lessons[at].occurrences]
+        use = usage.get(lesson_key(record), Usage())
+        is_pinned = any(one.pinned for one in seen)
+        is_relevant = of_query[at] > 0 or any(
+            request.is_task_of(one) or request.shares_tag_with(one) for one in seen
         )
-        wording = 1 + _QUERY_WEIGHT * of_query**2 + of_prompt
-        score = _frequency(lesson, request, now) * wording * use.help_rate
-        return is_pinned, is_relevant, _fix_rank(lesson.record, use), score
+        wording = 1 + _QUERY_WEIGHT * of_query[at] ** 2 + of_prompt[at]
+        score = _frequency(lessons[at], request, now) * wording * use.help_rate
+        return is_pinned, is_relevant, _fix_rank(record, use), score, at
 
-    overlaps = _overlaps(lessons, request.query), _overlaps(lessons, request.words)
-    keys = map(sort_key, lessons, *overlaps)
-    ranked = sorted(zip(keys, range(len(lessons)), strict=True), reverse=True)
-    return [lessons[position].record for _, position in ranked]
+    # Fixes are judged from the top, only until enough lessons have kept their place.
+    order = sorted(range(len(lessons)), key=lambda at: sort_key(at, lessons[at].candidate))
+    judged, unchanged = [], 0
+    while order and unchanged < limit:
+        judged.append(at := order.pop())
+        unchanged += lessons[at].record.fix == lessons[at].candidate.fix
+    judged.sort(key=lambda at: sort_key(at, lessons[at].record), reverse=True)
+    return [lessons[at].record for at in judged[:limit]]
 
 
 def _fix_rank(record: Record, use: Usage) -> int:

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from itertools import islice
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.line_file import LineFile
-from yaoki.memory.ledger.record import Record, redacted
+from yaoki.memory.ledger.record import Record, redacted, withhold_harm
 from yaoki.memory.ledger.store import Forgotten
 from yaoki.memory.ledger.timestamps import MAX_AGE
 from yaoki.memory.ledger.transaction import Transaction, read_ledger
@@ -50,7 +51,8 @@ def recall(
 def for_agent(records: Iterable[Record], redactor: Redactor | None = None) -> list[Record]:
     """Return copies that an agent may see: no withheld step, and secrets masked."""
     redactor = redactor or Redactor(os.environ)
-    return [redacted(replace(one, withheld=None, withheld_fix=None), redactor) for one in records]
+    judged = map(withhold_harm, records)
+    return [redacted(replace(one, withheld=None, withheld_fix=None), redactor) for one in judged]
 
 
 def lessons_for(
@@ -70,16 +72,16 @@ def lessons_for(
         task=task,
         words=[*request.query, *map(str.lower, tags)],
     )
-    ranked = rank(_fresh(ledger, records, now), request, read_usage(project), now)
-    return for_agent(ranked[:limit], redactor)
+    ranked = rank(_fresh(ledger, records, now), request, read_usage(project), now, limit)
+    return for_agent(ranked, redactor)
 
 
-def proven_lessons(project: Project) -> list[Record]:
+def proven_lessons(project: Project, limit: int) -> list[Record]:
     """Return the best fresh record with a fix for each error, latest first and not redacted."""
     ledger = read_ledger(project)
     lessons = lessons_in(_fresh(ledger, ledger.live.records.values(), datetime.now(UTC)))
     lessons.sort(key=lambda lesson: max(time for time, _ in lesson.occurrences), reverse=True)
-    return [lesson.record for lesson in lessons if lesson.record.fix]
+    return list(islice((lesson.record for lesson in lessons if lesson.record.fix), limit))
 
 
 def records_of_error(project: Project, output: str) -> list[Record]:
@@ -101,7 +103,7 @@ def records_of_error(project: Project, output: str) -> list[Record]:
         if matches:
             return [
                 record
-                for lesson in lessons_in(matches)
+                for lesson in lessons_in((time, withhold_harm(one)) for time, one in matches)
                 for _, record in sorted(lesson.occurrences, key=sort_key, reverse=True)
             ]
     return []

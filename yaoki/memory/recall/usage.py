@@ -11,7 +11,7 @@ import msgspec
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.line_file import LineFile
-from yaoki.memory.ledger.record import lesson_key
+from yaoki.memory.ledger.record import lesson_key, withhold_harm
 from yaoki.memory.ledger.transaction import read_ledger, transaction
 from yaoki.memory.matching.matcher import ErrorIndex
 
@@ -63,7 +63,7 @@ def count_run(project: Project, run_id: str, events: Iterable["Event"]) -> None:
     index = ErrorIndex(record.error for record in shown.values())
     returns = Counter(position for output in failures for position in index.matches(output))
     came_back = {
-        lesson_key(record): returns[position] > expected[record.id]
+        lesson_key(withhold_harm(record)): returns[position] > expected[record.id]
         for position, record in enumerate(shown.values())
     }
     with transaction(project):

@@ -8,7 +8,7 @@ import polars as pl
 
 from yaoki.config.project import Project
 from yaoki.memory.escalations import read_escalations
-from yaoki.memory.ledger.record import Record, carries_id, lesson_key, tag_set
+from yaoki.memory.ledger.record import Record, carries_id, lesson_key, tag_set, withhold_harm
 from yaoki.memory.ledger.transaction import read_ledger
 from yaoki.memory.matching.signatures import signature
 from yaoki.memory.recall.usage import read_usage
@@ -47,7 +47,7 @@ def build_report(project: Project, year: int | None = None) -> Report:
         steps = steps.filter(pl.col("year") == year)
     return Report(
         months=_months(failures),
-        top_errors=_redacted(_top_errors(failures), "error"),
+        top_errors=_redacted(_top_errors(failures, records), "error"),
         top_tags=_redacted(_top_tags(failures), "tag"),
         lessons=_redacted(_lessons(project, records, year), "error", "fix"),
         stop_modes=_stop_modes(steps),
@@ -75,15 +75,14 @@ def _failures(project: Project, records: list[Record]) -> pl.DataFrame:
             record.signature,
             record.error,
             tag_set(record),
-            bool(record.fix),
             record.id if carries_id(record) else None,
         )
         for record in records
     ]
     texts = dict.fromkeys(("month", "signature", "error", "tag_set"), pl.String)
     return (
-        pl.DataFrame(rows, schema={**texts, "has_fix": pl.Boolean, "id": pl.String}, orient="row")
-        .sort("month", "error", "tag_set", "has_fix")
+        pl.DataFrame(rows, schema={**texts, "id": pl.String}, orient="row")
+        .sort("month", "error", "tag_set")
         .filter(pl.col("id").is_null() | pl.col("id").is_last_distinct())
         .with_columns(is_first=pl.col("signature").is_first_distinct())
     )
@@ -101,14 +100,18 @@ def _months(failures: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _top_errors(failures: pl.DataFrame) -> pl.DataFrame:
+def _top_errors(failures: pl.DataFrame, records: list[Record]) -> pl.DataFrame:
     errors = failures.group_by("signature").agg(
         error=pl.col("error").last(),
         failures=pl.len(),
         last_month=pl.col("month").max(),
-        has_fix=pl.col("has_fix").any(),
     )
-    return errors.sort("failures", "signature", descending=[True, False]).head(_TOP)
+    top = errors.sort("failures", "signature", descending=[True, False]).head(_TOP)
+    has_fix = [
+        any(withhold_harm(record).fix for record in records if record.signature == error)
+        for error in top["signature"]
+    ]
+    return top.with_columns(has_fix=pl.Series(has_fix, dtype=pl.Boolean))
 
 
 def _top_tags(failures: pl.DataFrame) -> pl.DataFrame:
