@@ -1,5 +1,6 @@
-"""The watchdog at its defaults beside three fixed timers, over the corpus's recorded runs."""
+"""Compare the watchdog at its defaults with three fixed timers, on the corpus's recorded runs."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -68,6 +69,14 @@ def compare_rules() -> None:
     )
     lags = [_lag(watchdog(events), start) for start, events in loops]
     say(f"Calls from each loop's start to yaoki's verdict: {lags}")
+    firsts = Counter(
+        (run["outcome"] or "unknown", found.mode)
+        for run, events in runs
+        if not run["repetition"]
+        for found in replay_events(events, Judge(Limits())).interventions[:1]
+    )
+    for (outcome, mode), count in sorted(firsts.items()):
+        say(f"Other runs with outcome {outcome} whose first verdict is {mode}: {count}")
 
 
 def time_a_hung_model_call() -> None:

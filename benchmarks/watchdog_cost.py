@@ -1,4 +1,4 @@
-"""What one event and one verdict cost, and whether that or memory grows with a run's length."""
+"""Measure the cost of one event and one verdict, and whether it grows with a run's length."""
 
 import gc
 import time
@@ -20,7 +20,7 @@ CHUNK = 1000
 
 
 def endless_work() -> Iterator[Event]:
-    """Reads, edits and tests whose results are all new, which is the worst case for memory."""
+    """Yield reads, edits and tests whose results are all new, which is the worst case for memory."""
     for n in count():
         steps = [
             (f"cat src/part{n}.py", f"def part{n}(rows):\n    return sorted(rows)\n" * 20, 0),
@@ -54,7 +54,7 @@ def bytes_held(root: object) -> int:
 
 
 def measure(length: int) -> tuple[float, int]:
-    """The median chunk's microseconds an event, and the judge's size at the end."""
+    """Return the median chunk's microseconds an event, and the judge's size at the end."""
     judge, events = Judge(Limits()), endless_work()
     chunks = [cpu_seconds(judge, list(islice(events, CHUNK))) for _ in range(length // CHUNK)]
     return median(chunks) / CHUNK * 1e6, bytes_held(judge)

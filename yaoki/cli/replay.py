@@ -1,4 +1,4 @@
-"""`yaoki replay`: what the watchdog would have done in recorded runs."""
+"""`yaoki replay`: show what the watchdog would have done in recorded runs."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -32,6 +32,8 @@ class LimitOptions:
     """Until the first sign of life."""
     model_s: float | None = None
     """For one model call."""
+    compact_s: float | None = None
+    """For the agent to compact its context."""
     tool_s: float | None = None
     """For one tool call that shows no sign of life."""
     tools: dict[str, float] | None = None
@@ -39,7 +41,7 @@ class LimitOptions:
     busy_s: float | None = None
     """For one tool call, however busy its processes are."""
     wait_s: float | None = None
-    """For polling something whose output does not move."""
+    """For polling something whose output does not change."""
     heartbeat_s: float | None = None
     """Between the beats of an agent that beats on a timer."""
     wake_s: float | None = None
@@ -109,7 +111,7 @@ def _replay(events: Iterator[Event], job: Job, chosen: dict[str, Any]) -> Report
 
 
 def _usable(recorded: dict[str, Any]) -> dict[str, Any]:
-    """As elsewhere in a trace, what is unknown or unusable is passed over."""
+    """Drop the limits that are unknown or invalid, as with any other field of a trace."""
     try:
         Limits.model_validate(recorded)
     except ValidationError as error:

@@ -45,6 +45,12 @@ STOPPED_SHORT = [
     "I haven't changed anything yet. Please confirm the version number.",
     "この方針で進めてもよろしいですか？",
     "Soll ich fortfahren?",
+    "Got it. Running the tests now.",
+    "Waiting for the build to finish.",
+    "I updated the first file. Should I do the same for the others?",
+    "Would you like me to apply these changes?",
+    "I fixed two cases. The remaining three still need to be ported.",
+    "Progress:\n- [x] parser\n- [ ] changelog",
     "Here is the new parser:\n```python\ndef parse(row):\n    return ro",
     "The failure comes from the date field, and",
     PARAGRAPH + "The simplest way to make it accept such rows is to chan",
@@ -55,6 +61,9 @@ STOPPED_SHORT = [
 FINISHED = [
     "Done.",
     "ok",
+    "Fixed it, and the tests pass. Shall I go ahead and open a pull request?",
+    "I fixed the parser. The service is ready to start.",
+    "I fixed the parser. I will now submit.",
     "I fixed the parser and updated the changelog. Would you like me to open a pull request?",
     "Fixed. Let me know if you need anything else!",
     "The test passes now. Should I also add one for empty rows?",
@@ -74,6 +83,8 @@ FINISHED = [
 ]
 ANSWERS = [
     "8080",
+    "It uses 8080, and a lower port requires approval.",
+    "On 8080. It answers 400 when the request is empty.",
     "It listens on 8080, because 80 needs root",
     "Port 8080. Would you like me to change it?",
     "Port 8080. Want more detail?",

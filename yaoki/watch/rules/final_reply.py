@@ -22,11 +22,12 @@ _ASKS_FOR_TASK = _any_of(
     r"(?: to (?:do|work|help|start|tackle|build|focus)| help| done|\?)",
     r"\b(?:how|what) (?:can|may|should|shall) (?:I|we) (?:help|assist|do|work on)\b",
     r"\bwhat(?:'s| is| are) (?:the|my|your|our) (?:task|job|request|goal|assignment|instructions)",
+    r"\b(?:not sure|unclear|don't know) what you\b",
     r"\bwhat are we (?:working on|doing|building)|\bready (?:to (?:help|assist)|when you are)",
     r"(?:n't|\bnot|\bno)\b[^.?!\n]{0,25}\b(?:see|have|given|received?|find|provided?|included?) "
     r"(?:me )?(?:an?|any|the) (?:\w+ )?(?:task|request|instructions?|prompt)\b",
-    r"\bno (?:\w+ )?(?:task|request|instructions?) (?:was|were|has|have|is|yet|given|provided)",
-    r"\b(?:message|prompt|request) (?:\w+ ){0,4}(?:empty|blank|cut off)",
+    r"\bno (?:\w+ )?(?:task|request|instructions?) (?:\w+ ){0,2}(?:given|provided|included)",
+    r"\b(?:your (?:prompt|request)|(?:your|the) message) (?:\w+ ){0,4}(?:empty|blank|cut off)",
     r"\b(?:tell me|let me know|provide|describe|specify|share|give me|awaiting|waiting for) "
     r"(?:what you(?:'d| would)? (?:like|want|need)|(?:the|a|your) (?:task|instructions))",
     r"何を(?:すれば|しましょう|お手伝い|いたしましょう)|ご用件|どのような(?:作業|タスク|ご)|タスクを教えて",
@@ -36,11 +37,12 @@ _ASKS_FOR_TASK = _any_of(
     r"was (?:soll|kann) ich|wie kann ich \w{0,6} ?helfen|como posso (?:te )?ajudar|чем (?:я )?могу",
 )
 _ASKS_TO_GO_ON = _any_of(
-    r"\b(?:should|shall|may|can|(?:like|want) me to|ok(?:ay)? (?:to|if)|ready to)(?: I| we)? "
-    r"(?:now )?(?:proceed|continue|go ahead|go on|keep going|carry on|start|begin|move on)\b",
+    r"\b(?:(?:should|shall|may|can) (?:I|we)|(?:like|want) me to|ok(?:ay)? (?:to|if I)) (?:now )?"
+    r"(?:proceed|continue|go ahead|go on|keep going|carry on|start|begin|move on)\b",
+    r"\bready to (?:proceed|continue)\?|\bI need (?:to know|more (?:info|detail|context))",
     r"\b(?:say|reply|type) \W?(?:continue|yes|go)\b|^(?:proceed|continue)\?",
-    r"\b(?:need|await|awaiting|waiting for|require|requires|grant) (?:me )?(?:your )?"
-    r"(?:approval|permission|confirmation|go-ahead|decision)",
+    r"(?:\b(?:I|I'm|please) |^)(?:need|awaiting|waiting for|require|grant) (?:me )?(?:your )?"
+    r"(?:approval|permission|confirmation|go-ahead|decision|access)",
     r"\b(?:once|after|when) you (?:confirm|approve|provide|choose|decide)|\bbefore I (?:proceed|c)",
     r"(?:続け|進め|続行し|実行し)(?:ますか|ましょうか|ても(?:よろしい|いい|よい))|是否继续|继续吗",
     r"계속할까요|진행할까요|(?:continúo|procedo|continúe|proceda)\?|dois-je (?:continuer|procéder)",
@@ -50,19 +52,37 @@ _ASKS_TO_GO_ON = _any_of(
 _ASKS_TO_DECIDE = _any_of(
     r"\bwhich\b[^.?!\n]{0,80}\b(?:(?:do|would) you|should I|shall I|you(?:'d| would)? prefer)",
     r"\b(?:should|shall|may) I\b[^?\n]{0,200}\?|\b(?:do|would) you (?:prefer|approve|rather)\b",
-    r"\bhow (?:would|do) you (?:like|want) (?:me )?to\b|\blet me know (?:which|once)\b",
+    r"\bhow (?:would|do) you (?:like|want) (?:me )?to\b|\blet me know (?:which|once|your)\b",
+    r"\bis it (?:ok|okay|safe|fine) (?:to|if)\b|\boption \w+ or\b",
+    r"\bme to (?:apply|make|implement) (?:th\w{1,3}) (?:change|edit|fix|plan)",
     r"\b(?:please|could you|can you) (?:please )?(?:confirm|provide|specify|clarify|choose|approve"
     r"|share|tell me|pick|select)\b",
     r"どちら[^。\n]{0,30}か|どれ[^。\n]{0,20}か[?？。]|よろしいですか|哪(?:个|种|一)[^。\n]{0,30}[?？]|请确认",
     r"cuál prefier|(?:lequel|laquelle|quelle option) préf|welche\w? [^.?\n]{0,40}(?:soll|bevorzug)",
 )
+_PARTLY_DONE = _any_of(
+    r"\bso far\b|\bthe (?:first|rest|remaining|others)\b|\b(\d+) of (?:the )?(?!\1\b)\d+\b",
+)
+_WORK_REMAINS = _any_of(
+    r"\b(?:remaining|rest|others)\b[^.\n]{0,60}\bstill (?:need|have) to be\b",
+    r"^\s{0,4}[-*] \[x\] [^\n]{1,200}\n\s{0,4}[-*] \[ \] |\n[-*] \[x\] [^\n]{1,200}\n[-*] \[ \] ",
+)
+_GOES_ON_TO_AN_EXTRA = re.compile(
+    r"(?:go ahead and|proceed (?:with|to)) (?:the |a )?(\w{2,20})", re.I
+)
 _OFFER = re.compile(r"\b(?:(?:like|want|need) me to|I can) (?:now |go ahead and )?(\w{2,20})", re.I)
-_EXTRA = re.compile(r"\b(?:also|else|additional|further|more|other|too|as well|next)\b", re.I)
+_EXTRA = re.compile(
+    r"\b(?:also|else|additional|further|more(?! details?\?)|other|too|as well|next)\b", re.I
+)
 _NEXT_STEP = _any_of(
     r"(?:^|[,;:—–-] |\b(?:now|next|first|then|so|and|but) )(?:let me|let's|I'll|I will|I'm going to"
-    r"|I am going to|I'm about to|I (?:still |now )?(?:need|have) to|we (?:still |now )?need to)"
-    r"(?! know| submit| stop| leave| be\b| not| say| note| keep| remember| mark| call it| end)\b",
-    r"^(?:now|next),? (?:I'm |I am )?\w{2,20}ing\b(?!.{0,200}\b(?:is|are|works|gives|will)\b)",
+    r"|I am going to|I'm about to|I (?:still |now )?(?:need|have) to|(?<=now )we need to)\b"
+    r"(?! (?:now )?(?:know|submit|stop|leave|be|not|say|note|keep|remember|mark|call it"
+    r"|end|wrap)\b)",
+    r"^(?:ok(?:ay)?, )?(?:start|runn|check|fix|look|work|try|updat|writ)ing\b[^,]{0,80}"
+    r"(?: now\.?|\.\.\.|…)$",
+    r"^(?:now for the|waiting for|the next step is to)\b",
+    r"^(?:now|next,?) (?:I'm |I am )?\w{2,20}ing\b(?!.{0,200}\b(?:is|are|works|gives|will)\b)",
     r"^(?:time to|moving on to|proceeding (?:to|with)|my next step is|one moment|working on it)",
     r"(?:次に|次は|これから|まず|続いて)[^。\n]{0,80}(?:ます|ましょう)[。:：]?$",
     r"(?:接下来|现在|下一步|首先)[，,]?(?:我将|我会|我来|让我|我要)|^让我|(?:이제|다음으로).{0,80}겠습니다",
@@ -107,7 +127,7 @@ _LIMIT_NOTICE = re.compile(
     re.I,
 )
 _DANGLING = re.compile(
-    r"(?:[a-z][,(]|[、，]| (?:the|an|and|or|but|of|because|which|with|that is))$"
+    r"(?:[a-z][,(]|[、，]| (?:the|an|and|or|but|of|because|which|is to|that is))$"
 )
 _PLAIN_PROSE = re.compile(r"[A-Z][\w']*(?:,? [\w'`./-]+){3,80} [a-z]+")
 _CODE_BLOCK = re.compile(r"```.*?```", re.S)
@@ -168,6 +188,8 @@ class FinalReply:
             return "ended by asking for permission or a choice"
         if self._announces_a_step():
             return "announced a next step and then ended"
+        if _WORK_REMAINS.search(self._prose) and not self.says_all_done:
+            return "ended by saying that work remains"
         return None
 
     def _writes_a_call(self) -> bool:
@@ -194,9 +216,13 @@ class FinalReply:
         ending = "\n".join(self._sentences)
         if self.says_all_done:
             return False
+        is_partial = bool(_PARTLY_DONE.search(ending))
+        has_delivered = self._has_worked and self.reports_work and not is_partial
         if any(_ASKS_TO_GO_ON.search(sentence) for sentence in self._sentences[-2:]):
-            return True
-        if (self._has_worked and self.reports_work) or _WANTS_QUESTIONS.search(self._task[:300]):
+            # "Shall I go ahead and open a pull request?" offers something that was not ordered.
+            extra = _GOES_ON_TO_AN_EXTRA.search(ending)
+            return not (has_delivered and extra and extra[1].lower() not in self._task + " next")
+        if has_delivered or _WANTS_QUESTIONS.search(self._task[:300]):
             return False
         if _EXTRA.search(self._sentences[-1]) and " or " not in self._sentences[-1]:
             return False
@@ -213,7 +239,8 @@ class FinalReply:
         last = self._sentences[-1]
         if self._text.endswith((":", "：")):
             return True
-        if _CONDITIONAL.search(last) or (self.says_all_done and not last.lower().startswith("now")):
+        goes_on = last.lower().startswith(("now", "next", "let me"))
+        if _CONDITIONAL.search(last) or (self.says_all_done and not goes_on):
             return False
         # "Let me summarise:" and the like are followed by the thing itself.
         if not self._text.endswith(last) and re.search(r"summar|recap|explain|show you", last):
