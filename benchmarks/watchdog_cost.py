@@ -20,7 +20,7 @@ CHUNK = 1000
 
 
 def endless_work() -> Iterator[Event]:
-    """Yield reads, edits and tests whose results are all new, which is the worst case for memory."""
+    """Yield reads, edits and tests whose results are all new: the worst case for memory."""
     for n in count():
         steps = [
             (f"cat src/part{n}.py", f"def part{n}(rows):\n    return sorted(rows)\n" * 20, 0),
