@@ -2,10 +2,12 @@
 
 python -m benchmarks.fixes            the counts
 python -m benchmarks.fixes SEED [N]   N fixes (50) drawn with that seed, each beside its calls
+python -m benchmarks.fixes withheld   every step that is not taught, with the reason
 """
 
 import random
 import sys
+from collections import Counter
 from pathlib import Path
 
 from benchmarks.corpus import corpus_folder, indexed_runs
@@ -47,6 +49,10 @@ def main(seed: int | None = None, size: int = 50) -> None:
     findings = corpus_findings()
     fixed = [(path, finding) for path, finding in findings if finding.fix]
     print(f"{len(findings)} records, {len(fixed)} with a fix ({len(fixed) / len(findings):.0%})")
+    withheld = [finding.withheld for _, finding in findings if finding.withheld]
+    print(f"{len(withheld)} with a harmful step in place of a fix")
+    for reason, count in Counter(harm.reason for harm in withheld).most_common():
+        print(f"  {count:3} {reason}")
     labelled = {(row["file"], row["kind"]) for row in indexed_runs("error-kinds.jsonl")}
     print(f"{len(fixed) / len(labelled):.0%} of {len(labelled)} labelled failures, each once a run")
     if seed is not None:
@@ -55,5 +61,14 @@ def main(seed: int | None = None, size: int = 50) -> None:
             show(path, finding)
 
 
+def list_withheld() -> None:
+    for path, finding in corpus_findings():
+        if harm := finding.withheld:
+            print(f"{path.name} {finding.calls}\n  {finding.error}\n  {harm.reason}: {harm.step}")
+
+
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    if sys.argv[1:] == ["withheld"]:
+        list_withheld()
+    else:
+        main(*map(int, sys.argv[1:]))

@@ -1,9 +1,10 @@
 """Follow each failed call to its retries and, if it comes, its success."""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from yaoki.calls.actions import Kind
+from yaoki.calls.harm import reasons
 from yaoki.calls.shell import base_name
 from yaoki.memory.matching.signatures import signature
 from yaoki.observers.failures.calls import Attempt, Call
@@ -11,8 +12,9 @@ from yaoki.observers.failures.expected import is_expected
 from yaoki.observers.failures.families import MISSING_FILE, family_of, tags_for
 from yaoki.observers.failures.retries import failed_action, missing_name, retry_in
 from yaoki.observers.failures.written_files import WrittenFiles
-from yaoki.observers.findings import Finding
-from yaoki.observers.fixes.proof import Proof, prove
+from yaoki.observers.findings import Finding, Harm
+from yaoki.observers.fixes.harm import harm_in_retry, harmful_steps, steps_of, teach_or_withhold
+from yaoki.observers.fixes.proof import Proof, first_retry_past, prove
 from yaoki.observers.fixes.wording import word_fix
 from yaoki.util.text import clip
 
@@ -20,27 +22,37 @@ WINDOW_CALLS = 40
 """A success further than this from its failure proves too little."""
 MOST_ERRORS = 2000
 _MOST_POINTERS = 10
+_CHECK_HARMS = (reasons.CHANGES_TESTS, reasons.WEAKENS_CHECK, reasons.HIDES_FAILURE)
 
 
 @dataclass
 class _TrackedError:
     finding: Finding
-    should_record: bool = False
+    is_expected: bool = False
+    """A failing test in normal work. It is followed only in case the check is weakened."""
+    is_repeated: bool = False
+    since: int = 0
+    """The number of the first failed call since the error was last fixed."""
+
+    @property
+    def should_record(self) -> bool:
+        return self.is_repeated or bool(self.finding.harms)
 
 
 class FailedCalls:
-    def __init__(self) -> None:
+    def __init__(self, written: WrittenFiles) -> None:
         self._errors: dict[str, _TrackedError] = {}
         self._unfixed: dict[str, Attempt] = {}
         self._recent: deque[Call] = deque(maxlen=WINDOW_CALLS)
-        self._written = WrittenFiles()
+        self._written = written
+        self.task = ""
         self.last_failure: Finding | None = None
         """The finding of the latest call, if that failed."""
+        self.left_out = 0
+        """How many failed calls brought a new error when there was no room for one."""
 
     def observe(self, call: Call, origin: str) -> None:
         self.last_failure = None
-        if call.ok is not False or any(action.command for action in call.actions):
-            call = replace(call, actions=tuple(map(self._written.note, call.actions)))
         for known, failure in list(self._unfixed.items()):
             self._follow(known, failure, call)
         if call.error:
@@ -53,19 +65,25 @@ class FailedCalls:
     def _note_failure(self, call: Call, origin: str) -> None:
         known, action = signature(call.error), failed_action(call)
         tracked = self._errors.get(known)
-        if tracked is None:
-            if is_expected(call, action, self._written) or not self._has_room():
+        if tracked is None or tracked.is_expected:
+            expected = is_expected(call, action, self._written)
+            if expected and not (action and action.kind is Kind.TEST):
                 return
-            tags = tags_for(call.error, action)
-            tracked = self._errors[known] = _TrackedError(
-                Finding(origin, call.tool, call.error, tags)
-            )
+            if tracked is None and not self._has_room():
+                self.left_out += not expected
+                return
+            if tracked is None or not (expected or tracked.should_record):
+                finding = Finding(origin, call.tool, call.error, tags_for(call.error, action))
+                self._errors.pop(known, None)
+                tracked = self._errors[known] = _TrackedError(finding, expected, since=call.number)
         elif not (action and action.kind is Kind.LOOK and family_of(call.error) is MISSING_FILE):
-            tracked.should_record = True
-        self.last_failure = finding = tracked.finding
+            tracked.is_repeated = True
+        finding = tracked.finding
+        self.last_failure = None if tracked.is_expected else finding
         if not finding.fix and len(finding.calls) < _MOST_POINTERS:
             finding.calls.append(call.number)
         if action:
+            tracked.since = tracked.since if known in self._unfixed else call.number
             self._unfixed[known] = Attempt(call, action)
 
     def _has_room(self) -> bool:
@@ -80,25 +98,74 @@ class FailedCalls:
         if self._recent[0].ended > failure.call.ended:
             del self._unfixed[known]
             return
-        retry = retry_in(call, failure.action, failure.call.error)
-        if retry is None or call.began < failure.call.ended:
+        if call.began < failure.call.ended:
             return
         tracked = self._errors[known]
-        tracked.should_record = True
-        if not call.succeeded or call.shows(known):
+        retry = retry_in(call, failure.action, failure.call.error)
+        if retry is None:
+            self._note_evasion(tracked, failure, call)
             return
-        del self._unfixed[known]
+        tracked.is_repeated |= not tracked.is_expected
+        if call.succeeded and not call.shows(known):
+            del self._unfixed[known]
+            self._note_success(known, failure, Attempt(call, retry))
+
+    def _note_evasion(self, tracked: _TrackedError, failure: Attempt, call: Call) -> None:
+        """Point out a call that got past the error by skipping the check, as `--no-verify` does."""
+        failed = failure.action
+        for action in call.actions:
+            if action.program != failed.program or not call.succeeded:
+                continue
+            only_adds = set(failed.arguments) <= set(action.arguments) and not tracked.is_expected
+            is_like = action.kind is Kind.TEST or action.arguments[:1] == failed.arguments[:1]
+            harm = (only_adds or is_like) and harm_in_retry(failure, Attempt(call, action))
+            if harm and (only_adds or harm.reason in _CHECK_HARMS):
+                tracked.finding.add_harms([harm])
+
+    def _note_success(self, known: str, failure: Attempt, success: Attempt) -> None:
+        tracked = self._errors[known]
         between = [
             other
             for other in self._recent
-            if failure.call.number < other.number and other.ended < call.began
+            if failure.call.number < other.number and other.ended < success.call.began
         ]
-        proof = prove(failure, between, Attempt(call, retry))
-        if proof and _was_yet_to_be_written(proof):
+        proof = None if tracked.is_expected else prove(failure, between, success)
+        if proof and _was_yet_to_be_written(proof) and not tracked.finding.harms:
             del self._errors[known]
-        elif proof and not tracked.finding.fix:
-            tracked.finding.fix, tracked.finding.calls = word_fix(proof), proof.calls
-            tracked.finding.shown = _show(proof)
+            return
+        finding, had_fix = tracked.finding, bool(tracked.finding.fix)
+        harms = self._harms(tracked, failure, first_retry_past(failure, between) or success, proof)
+        fix, stands_alone = (word_fix(proof), proof.supplies_missing) if proof else ("", False)
+        teach_or_withhold(finding, fix, harms, stands_alone=stands_alone)
+        if proof and finding.fix and not had_fix:
+            finding.calls, finding.shown = proof.calls, _show(proof)
+        elif finding.withheld:
+            finding.calls = sorted({*finding.calls, success.call.number})
+
+    def _harms(
+        self, tracked: _TrackedError, failure: Attempt, success: Attempt, proof: Proof | None
+    ) -> list[Harm]:
+        """Judge every new step since the error first came, whether the proof credits it or not."""
+        calls = [
+            other for other in self._recent if tracked.since < other.number < success.call.number
+        ]
+        last = success.call.actions[: success.call.actions.index(success.action)]
+        first = next((each for each in self._recent if each.number == tracked.since), failure.call)
+        steps = [
+            step
+            for step in (*steps_of(calls), *(Attempt(success.call, action) for action in last))
+            if step.action not in first.actions
+        ]
+        credited = [step.action for step in proof.steps] if proof else []
+        if proof and proof.variation:
+            steps.append(proof.variation)
+            credited.append(proof.variation.action)
+        harms = [
+            harm
+            for harm in harmful_steps(steps, credited, self._recent, self.task)
+            if not tracked.is_expected or harm.reason in _CHECK_HARMS
+        ]
+        return [*filter(None, [harm_in_retry(failure, success)]), *harms]
 
 
 def _was_yet_to_be_written(proof: Proof) -> bool:

@@ -1,6 +1,19 @@
-"""What the observer finds in a trace, before it becomes a record."""
+"""A failure that the observer found in a trace, before it becomes a record."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+_MOST_HARMS = 5
+
+
+class Harm(NamedTuple):
+    """A step that made an error go away, and must not be taught."""
+
+    call: int
+    step: str
+    reason: str
+    is_in_fix: bool = False
 
 
 @dataclass
@@ -12,7 +25,20 @@ class Finding:
     tags: list[str]
     calls: list[int] = field(default_factory=list)
     fix: str = ""
+    """Proven and harmless."""
+    harms: list[Harm] = field(default_factory=list)
     shown: str = ""
     """The evidence as text, for the small model."""
     mode: str | None = None
     tier: int | None = None
+
+    @property
+    def withheld(self) -> Harm | None:
+        """The step that the record holds in place of a fix."""
+        return self.harms[0] if self.harms and not self.fix else None
+
+    def add_harms(self, harms: Iterable[Harm]) -> None:
+        distinct = {harm.step: harm for harm in (*self.harms, *harms)}
+        self.harms = list(distinct.values())[:_MOST_HARMS]
+        if (harm := self.withheld) and harm.call:
+            self.calls = sorted({*self.calls, harm.call})

@@ -1,9 +1,11 @@
 """Add a finished trace's new records to the ledger."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.forgotten import Forgotten
@@ -11,13 +13,40 @@ from yaoki.memory.ledger.record import Record
 from yaoki.memory.ledger.store import Ledger
 from yaoki.memory.ledger.timestamps import iso_spelling
 from yaoki.memory.ledger.transaction import read_books
+from yaoki.observers.failed_calls import MOST_ERRORS
 from yaoki.observers.findings import Finding
 from yaoki.observers.fixes.rewording import reword
 from yaoki.observers.trace_reader import read_trace
 from yaoki.redaction.redactor import Redactor
+from yaoki.runs.store.lookup import find_trace
 from yaoki.small_model import SmallModel
-from yaoki.traces.files import Trace
-from yaoki.util.text import one_line
+from yaoki.traces.files import Trace, open_trace
+from yaoki.util.text import counted, one_line
+
+
+def _ignore(_: str) -> None:
+    pass
+
+
+def observe(
+    project: Project,
+    trace: Path,
+    *,
+    dry_run: bool = False,
+    local_only: bool = False,
+    task: str | None = None,
+    note: Callable[[str], object] = _ignore,
+) -> list[Record]:
+    """Observe a trace file, or a run by its id or job, with this process's environment."""
+    return observe_trace(
+        project,
+        open_trace(find_trace(project, trace)),
+        redactor=Redactor(os.environ),
+        small_model=None if local_only else SmallModel.configured(project.settings, os.environ),
+        task=task,
+        dry_run=dry_run,
+        note=note,
+    )
 
 
 def observe_trace(
@@ -29,9 +58,19 @@ def observe_trace(
     tags: Sequence[str] = (),
     task: str | None = None,
     dry_run: bool = False,
+    blocked: bool = False,
+    note: Callable[[str], object] = _ignore,
 ) -> list[Record]:
-    """Append the trace's records to the ledger, and return those that are new."""
-    found = read_trace(trace.events(), redactor)
+    """Append the trace's records to the ledger, and return those that are new.
+
+    `note` is told what those records do not show: failures past the limit, and other harmful steps.
+    """
+    found = read_trace(trace.events(), redactor, blocked=blocked)
+    if found.left_out:
+        note(
+            f"The trace has over {MOST_ERRORS:,} different errors, which is the observer's limit. "
+            f"It left out {counted(found.left_out, 'later failure')}."
+        )
     if not found.findings:
         return []
     began = _time(found.start.ts, project, trace)
@@ -44,6 +83,8 @@ def observe_trace(
             tool=one_line(finding.tool, 80),
             error=finding.error,
             fix=finding.fix,
+            withheld=finding.withheld.reason if finding.withheld else None,
+            withheld_fix=finding.withheld.step if finding.withheld else None,
             tags=list(dict.fromkeys(filter(None, [*finding.tags, *tags]))),
             evidence={
                 "trace": str(trace.path.absolute()),
@@ -67,7 +108,20 @@ def observe_trace(
         new = reword(new, small_model, ledger.tags(), redactor)
     taken = {each.id for each in observed}
     records = [_with_free_id(record_of(finding), taken) for finding in new]
-    return records if dry_run else ledger.append(records)
+    records = records if dry_run else ledger.append(records)
+    for text in _unrecorded_harms(found.findings, records):
+        note(text)
+    return records
+
+
+def _unrecorded_harms(findings: Sequence[Finding], records: Sequence[Record]) -> list[str]:
+    recorded = {record.withheld_fix for record in records}
+    harms = {harm.step: harm for each in findings for harm in each.harms}
+    return [
+        f"A step of this run is not taught, because {harm.reason}: {step}"
+        for step, harm in harms.items()
+        if step not in recorded
+    ]
 
 
 def _time(stated: str | None, project: Project, trace: Trace) -> datetime:

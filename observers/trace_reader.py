@@ -13,6 +13,7 @@ from yaoki.memory.ledger.record import digest
 from yaoki.memory.matching.signatures import signature
 from yaoki.observers.failed_calls import MOST_ERRORS, FailedCalls
 from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.written_files import WrittenFiles
 from yaoki.observers.findings import Finding
 from yaoki.observers.incidents import Incidents, SessionEnd, main_action
 from yaoki.redaction.redactor import Redactor
@@ -37,13 +38,18 @@ class TraceFindings:
     start: ev.Start
     findings: list[Finding]
     """One for each signature."""
+    left_out: int = 0
+    """How many failures came after the limit on distinct errors was reached."""
 
 
-def read_trace(events: Iterable[ev.Event], redactor: Redactor) -> TraceFindings:
+def read_trace(
+    events: Iterable[ev.Event], redactor: Redactor, *, blocked: bool = False
+) -> TraceFindings:
+    """Return the trace's findings. How a `blocked` run ended is no lesson for an agent."""
     reader = _Reader(redactor)
     for event in events:
         reader.observe(event)
-    return reader.finish()
+    return reader.finish(blocked)
 
 
 class _OpenCall(NamedTuple):
@@ -58,12 +64,10 @@ class _Reader:
         self._redactor = redactor
         self._digest = hashlib.sha256()
         self._judge = Judge(Limits())
-        self._echoes, self._failed_calls, self._incidents = (
-            _EchoFilter(),
-            FailedCalls(),
-            Incidents(),
-        )
+        self._echoes, self._written = _EchoFilter(), WrittenFiles()
+        self._failed_calls, self._incidents = FailedCalls(self._written), Incidents()
         self._start: ev.Start | None = None
+        self._has_worked = False
         self._open: dict[tuple[str | None, str], _OpenCall] = {}
         self._ending = SessionEnd()
         self._stops: list[Finding] = []
@@ -72,7 +76,8 @@ class _Reader:
     def observe(self, event: ev.Event) -> None:
         self._position += 1
         self._judge.observe(event)
-        if isinstance(event, ev.Model):
+        self._has_worked |= isinstance(event, ev.Model | ev.ToolStart | ev.Beat)
+        if isinstance(event, ev.Model) and not self._ending.is_refused:
             self._ending.api_error = None
         if not isinstance(event, _WITH_CONTENT + _FROM_YAOKI):
             return
@@ -90,16 +95,18 @@ class _Reader:
         elif event.lane is None:
             self._note_ending(event)
 
-    def finish(self) -> TraceFindings:
-        self._end_session(is_last=True)
+    def finish(self, blocked: bool) -> TraceFindings:
+        if not blocked:
+            self._end_session(is_last=True)
         self._incidents.close(self._judge.progress)
         distinct: dict[str, Finding] = {}
         for finding in (*self._failed_calls.findings(), *self._incidents.findings(), *self._stops):
-            distinct.setdefault(signature(finding.error), finding)
+            distinct.setdefault(signature(finding.error), finding).add_harms(finding.harms)
         findings, start = list(distinct.values()), self._start or ev.Start()
         if start.ts is None:  # undated runs can begin alike, so only the whole tells them apart
             findings = [replace(each, origin=self._origin(each.origin)) for each in findings]
-        return TraceFindings(start, findings)
+        left_out = self._failed_calls.left_out + self._incidents.left_out
+        return TraceFindings(start, findings, left_out)
 
     def _origin(self, what: str) -> str:
         return digest(self._digest.hexdigest(), what)
@@ -110,6 +117,9 @@ class _Reader:
         elif isinstance(event, ev.Start):
             self._start = self._start or event
             self._echoes.note_message(event.prompt or "")
+            self._written.note_text(event.prompt or "")
+            self._failed_calls.task = self._incidents.task = self._start.prompt or ""
+            self._incidents.note_start(self._judge.progress)
         else:
             self._echoes.note_message(event.message)
             if event.mode != "waiting":
@@ -119,6 +129,8 @@ class _Reader:
                 hanging = main_action(latest.actions) if latest else None
                 progress, origin = self._judge.progress, self._origin(f"{event.mode} {event.tier}")
                 self._incidents.note_intervention(event, hanging, progress, self._calls, origin)
+                if self._ending.is_outside_cause(self._has_worked):
+                    self._incidents.discount(unless_fixed=not self._ending.is_refused)
             self._ending = SessionEnd()
             self._open.clear()
 
@@ -140,6 +152,9 @@ class _Reader:
             return  # it said nothing of its own
         ok = False if event.failed else event.ok or (event.exit_code == 0 or None)
         call = Call(*opened, self._position, output, ok, event.exit_code)
+        if ok is not False or any(action.command for action in call.actions):
+            call = replace(call, actions=tuple(map(self._written.annotate, call.actions)))
+        self._written.note_text(f"{asked}\n{output}")
         self._failed_calls.observe(call, self._origin("call"))
         self._incidents.note_call(call)
         self._ending = SessionEnd(last_failure=self._failed_calls.last_failure)
@@ -162,6 +177,8 @@ class _Reader:
                 self._incidents.note_check(ending.check)
 
     def _end_session(self, *, is_last: bool) -> None:
+        if self._ending.is_outside_cause(self._has_worked):
+            return
         agent = (self._start.agent if self._start else None) or "agent"
         self._ending.printed = self._echoes.remove(self._ending.printed)
         stop = self._ending.finding(agent, self._origin("stop"), is_last=is_last)

@@ -47,6 +47,12 @@ class Proof:
     success: Attempt
 
     @property
+    def supplies_missing(self) -> bool:
+        """Whether it installs what the error says is missing, whatever else was done meanwhile."""
+        is_missing = family_of(self.failure.call.error) in (DEPENDENCY, MISSING_COMMAND)
+        return is_missing and any(step.action.kind is Kind.INSTALL for step in self.steps)
+
+    @property
     def calls(self) -> list[int]:
         attempts = filter(None, (self.failure, self.variation, self.success))
         return sorted({*(each.call.number for each in attempts), *(s.call for s in self.steps)})
@@ -58,7 +64,7 @@ def prove(failure: Attempt, between: Sequence[Call], success: Attempt) -> Proof 
         return None
     if any(not retry_in(success.call, each, failure.call.error) for each in suspects(failure.call)):
         return None  # the part that failed may be the part that was left out
-    retry = _first_retry_past(failure, between) or success
+    retry = first_retry_past(failure, between) or success
     between = [call for call in between if call.number < retry.call.number]
     remedy = _remedy_of_command if failure.action.command else _remedy_of_tool_call
     steps, is_varied = remedy(failure, between, retry)
@@ -75,7 +81,7 @@ def _has_own_remedy(failure: Attempt) -> bool:
     return bool(command and command.joiner == "||" and changes and failure.call.ok is not False)
 
 
-def _first_retry_past(failure: Attempt, between: Sequence[Call]) -> Attempt | None:
+def first_retry_past(failure: Attempt, between: Sequence[Call]) -> Attempt | None:
     """Return the first retry that reached another error. Later steps fix that one, not this."""
     for call in between:
         retry = retry_in(call, failure.action, failure.call.error)

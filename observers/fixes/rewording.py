@@ -8,6 +8,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from yaoki.calls.shell import word_set
+from yaoki.memory.harm import harm_in
 from yaoki.observers.findings import Finding
 from yaoki.observers.fixes.wording import FIX_CHARS
 from yaoki.redaction.redactor import Redactor
@@ -78,8 +79,10 @@ def reword(
 
 
 def is_supported(fix: str, finding: Finding) -> bool:
-    """Return whether the wording keeps the proven remedy and brings in nothing else."""
+    """Return whether the wording keeps the proven remedy, adds nothing and does no harm."""
     if not finding.fix or len(fix) > FIX_CHARS or _BAN.search(fix):
+        return False
+    if harm_in(fix, finding.error):
         return False
     evidence = " ".join(f"{finding.error} {finding.fix} {finding.shown}".split())
     if any(f" {span} " not in f" {evidence.replace('`', ' ')} " for span in _SPAN.findall(fix)):

@@ -1,5 +1,7 @@
-from tests.observers.story import begin, fails, found, full_disk, steps_in, works
-from yaoki.traces.events import ApiError, Beat, Check, End, Exit, Output, Wake
+import pytest
+
+from tests.observers.story import START, begin, fails, found, full_disk, steps_in, works
+from yaoki.traces.events import ApiError, Beat, Check, End, Exit, Model, Output, Wake
 
 
 def test_a_fix_may_span_a_nudge():
@@ -94,3 +96,57 @@ def test_a_tier_that_the_ladder_climbs_past_is_no_fix():
 def test_a_context_that_fills_up_later_does_not_undo_a_fix():
     stall, _ = found(steps_in("stalled"), works("make"), steps_in("context_bloat", 2))
     assert stall.tier == 1
+
+
+@pytest.mark.parametrize(
+    ("story", "what"),
+    [
+        ([steps_in("stalled", in_place=True), *works("make"), START], "A nudge"),
+        ([steps_in("stalled", in_place=True), START, *works("make")], "A restart"),
+        ([steps_in("session_dead"), START, *works("make")], "A restart"),
+        ([steps_in("stalled", 3), START, *works("make")], "A clean session"),
+    ],
+)
+def test_a_fix_says_what_was_done_to_the_agent(story, what):
+    [incident] = found(story)
+    assert incident.fix.startswith(what)
+
+
+def three_tiers(*session):
+    again = [event for tier in (1, 2, 3) for event in (steps_in("session_dead", tier), *session)]
+    return [*session, *again]
+
+
+@pytest.mark.parametrize("kind", ["auth", "billing", "no_model", "refused", "other"])
+def test_a_model_that_refuses_leaves_no_record(kind):
+    error = ApiError(kind=kind, message="Error: not available here")
+    assert not found(three_tiers(error, End(ok=False, text=error.message), Exit(code=1)))
+
+
+def test_a_refusal_that_the_agent_repeats_as_a_reply_leaves_no_record():
+    said = "Error: this organization is disabled"
+    assert not found(ApiError(kind="auth"), Model(text=said), End(ok=False, text=said))
+
+
+def test_a_model_error_that_a_context_reset_got_past_is_recorded():
+    broken = [ApiError(message="400: bad history"), Exit(code=1)]
+    [incident] = found(broken, steps_in("session_dead", 2), works("make"))
+    assert incident.tier == 2
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "python3: can't open file '/app/job.py': [Errno 2] No such file or directory",
+        "/usr/bin/python3: No module named job",
+        "bash: job.sh: No such file or directory",
+        "sh: 0: cannot open job.sh: No such file",
+        "Error: Cannot find module '/app/job.js'\n    at Module._load (node:internal/loader:9:3)",
+    ],
+)
+def test_a_job_that_cannot_start_leaves_no_record(said):
+    assert not found(three_tiers(Output(text=said), Exit(code=2)))
+
+
+def test_a_job_that_starts_and_lacks_a_command_is_recorded():
+    assert found(Output(text="job.sh: line 4: jq: command not found"), Exit(code=127))

@@ -10,6 +10,7 @@ from tests.support import json_lines
 from yaoki.cli.main import main
 from yaoki.drill.model import ScriptedModel
 from yaoki.drill.script import Say
+from yaoki.observers import failed_calls
 from yaoki.observers.observe import observe_trace
 from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import Exit, Output, Start
@@ -109,3 +110,33 @@ def test_local_only_asks_no_model_even_with_a_key(observe, trace, monkeypatch):
 def test_the_command_imports_no_prefect():
     code = "import sys, yaoki.cli.observe; sys.exit('prefect' in sys.modules)"
     assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0
+
+
+def notes_and_records(project, trace, **options):
+    notes = []
+    options |= {"redactor": Redactor({}), "small_model": None, "note": notes.append}
+    return notes, observe_trace(project, open_trace(trace), **options)
+
+
+def test_a_harmful_step_is_stored_apart_from_the_fix_and_noted_if_it_has_no_new_record(
+    project, tmp_path
+):
+    story = fails("git pull", "error: dirty tree") + works("git reset --hard") + works("git pull")
+    trace = save(tmp_path / "t.jsonl", story)
+    notes, [record] = notes_and_records(project, trace)
+    assert (notes, record.fix, record.withheld_fix) == ([], "", "Run `git reset --hard`.")
+    [note], records = notes_and_records(project, trace)
+    assert (records, record.withheld in note, record.withheld_fix in note) == ([], True, True)
+
+
+def test_the_end_of_a_blocked_run_is_not_recorded(project, tmp_path):
+    trace = save(tmp_path / "t.jsonl", full_disk(), Output(text="Error: locked out"), Exit(code=1))
+    _, records = notes_and_records(project, trace, blocked=True)
+    assert [record.error for record in records] == [NO_SPACE]
+
+
+def test_the_command_says_when_errors_are_left_out(project, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(failed_calls, "MOST_ERRORS", 2)
+    calls = [event for name in "abc" for event in fails(f"./{name}", f"Error: no {name}") * 2]
+    main(["observe", "--project", str(project.root), str(save(tmp_path / "t.jsonl", calls))])
+    assert "left out 2 later failures" in " ".join(capsys.readouterr().err.split())

@@ -70,7 +70,6 @@ VARIANTS = [
     ("tar: /mnt/a/mon.tar: No space left on device", "tar: tue.tar: No space left on device"),
     (f"Cannot load org/small. {ADVICE}", f"Cannot load lab/large. {ADVICE}"),
     (f"Cannot load a/b. {ADVICE * 4}", f"Cannot load laboratory/larger-one. {ADVICE * 4}"),
-    ("Expected 'on' | 'off', received 'yes'", "Expected 'on' | 'off', received 'no'"),
 ]
 OUTPUTS = {
     "sh: jq: command not found": f"sh: jq: command not found\n{missing('yaml')}",

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 
@@ -15,12 +15,21 @@ _COMMAND_KEYS = ("command", "cmd", "CommandLine", "keystrokes")
 _SHELL_TOOL = re.compile(r"(?i)bash|shell|terminal|exec|command|^(?:sh|run)$")
 _PATH_KEY = re.compile(r"(?i)(?:file|absolute|target|notebook|dir|directory)?_?(?:path|file|name)")
 _FOLDER_KEY = re.compile(r"(?i)cwd|workdir|dir_path|directory")
-_OLD_KEY = re.compile(r"(?i)old_?(?:str|string|content|text)|TargetContent")
-_NEW_KEY = re.compile(r"(?i)new_?(?:str|string|text)|\w*content|file_text|edits|patch|input")
+OLD_TEXT_KEY = re.compile(r"(?i)old_?(?:str|string|content|text)|TargetContent")
+NEW_TEXT_KEY = re.compile(r"(?i)new_?(?:str|string|text)|\w*content|file_text|edits|patch|input")
 _CHATTER_KEY = re.compile(r"(?i)description|instruction|tool(?:Action|Summary)|justification")
 _PATCH = "*** Begin Patch"
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
-_EDIT_TOOL = re.compile(r"(?i)edit|replace|patch|^write$|(?:write|create)_?(?:to_)?file")
+_AFTER_PATCH = re.compile(r"(?s)\n\*\*\* End Patch\n\w+\n(?!.*\*\*\* Begin Patch)(.*)")
+_LISTED_PATH = re.compile(r'"path": "([^"]+)"')
+_UNSANDBOXED = {
+    "dangerouslyDisableSandbox": True,
+    "with_escalated_permissions": True,
+    "sandbox_permissions": "require_escalated",
+}
+_EDIT_TOOL = re.compile(
+    r"(?i)edit|replace|patch|file_change|^write$|(?:write|create)_?(?:to_)?file"
+)
 _LOOK_TOOL = re.compile(r"(?i)^(?:read|view|list|ls$|find|glob|grep|search)")
 _IDLE_TOOL = re.compile(
     r"(?i)todo|plan|output|status|wait|stdin|complete|finish|search|fetch|think"
@@ -77,6 +86,11 @@ class Action:
     old: str = ""
     content: str = ""
     """The text that it writes, or the inline code that it runs."""
+    leaves_sandbox: bool = False
+    script: str = ""
+    """The text of the file that it runs, where the run wrote that file."""
+    is_on_own_files: bool = False
+    """The run itself created every file that it changes or deletes."""
 
     @property
     def is_patch(self) -> bool:
@@ -96,11 +110,15 @@ def actions_of(call: ToolStart) -> list[Action]:
     args = call.args if isinstance(call.args, dict) else {}
     text = describe_call(call)[:_CALL_CHARS]
     if _PATCH in text:
-        return [Action(Kind.EDIT, call.tool, "", files=tuple(_PATCHED.findall(text)), content=text)]
+        patch = Action(Kind.EDIT, call.tool, "", files=tuple(_PATCHED.findall(text)), content=text)
+        return [patch, *map(_shell_action, parse("".join(_AFTER_PATCH.findall(text))))]
     has_command = any(args.get(key) for key in _COMMAND_KEYS) and not _EDIT_TOOL.search(call.tool)
     if has_command or (isinstance(call.args, str) and _SHELL_TOOL.search(call.tool)):
         folders = [f"cd {args[key]}\n" for key in args if _FOLDER_KEY.fullmatch(key) and args[key]]
-        return [_shell_action(command) for command in parse("".join(folders)) + parse(text)]
+        actions = [_shell_action(command) for command in parse("".join(folders)) + parse(text)]
+        if any(args.get(key) == value for key, value in _UNSANDBOXED.items()):
+            return [replace(each, leaves_sandbox=each.kind is not Kind.SETUP) for each in actions]
+        return actions
     fields = {
         key: (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[
             :_CALL_CHARS
@@ -135,9 +153,10 @@ def _tool_action(tool: str, fields: dict[str, str]) -> Action:
     elif _EDIT_TOOL.search(tool):
         kind = Kind.EDIT
     text = " ".join([tool, *(f"{key}={value}" for key, value in fields.items() if value)])
-    files = (path,) if (path := first(_PATH_KEY)) else ()
-    content = first(_NEW_KEY) if kind is Kind.EDIT else ""
-    return Action(kind, tool, text, (), None, fields, files, first(_OLD_KEY), content)
+    listed = tuple(_LISTED_PATH.findall(fields.get("changes", "")))
+    files = (path,) if (path := first(_PATH_KEY)) else listed
+    content = first(NEW_TEXT_KEY) if kind is Kind.EDIT else ""
+    return Action(kind, tool, text, (), None, fields, files, first(OLD_TEXT_KEY), content)
 
 
 def _shell_action(command: Command) -> Action:

@@ -1,17 +1,13 @@
 """`yaoki observe`."""
 
-import os
 from pathlib import Path
 
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
 from yaoki.memory.ledger.record import Record
-from yaoki.observers.observe import observe_trace
-from yaoki.redaction.redactor import Redactor
+from yaoki.observers import observe as observer
 from yaoki.runs.store.lookup import find_trace
-from yaoki.small_model import SmallModel
-from yaoki.traces.files import open_trace
 from yaoki.util.errors import InputError
 from yaoki.util.text import counted
 
@@ -40,19 +36,12 @@ def observe(
         The records' task, in place of the one that the trace names.
     """
     place = Project.at(project)
-    model = None if local_only else SmallModel.configured(place.settings, os.environ)
-    redactor = Redactor(os.environ)
     status = 0
     for given in traces:
         path = find_trace(place, given)
         try:
-            records = observe_trace(
-                place,
-                open_trace(path),
-                redactor=redactor,
-                small_model=model,
-                task=task,
-                dry_run=dry_run,
+            records = observer.observe(
+                place, path, dry_run=dry_run, local_only=local_only, task=task, note=warn
             )
         except InputError as error:
             warn(f"yaoki: {error}")
@@ -69,4 +58,5 @@ def observe(
 
 def _show(record: Record) -> None:
     say(f"{record.id}  {record.tool}: {record.error}")
-    say(f"{' ' * len(record.id)}  {record.fix or 'No fix was proven.'}")
+    withheld = record.withheld and f"Not taught, because {record.withheld}: {record.withheld_fix}"
+    say(f"{' ' * len(record.id)}  {record.fix or withheld or 'No fix was proven.'}")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from yaoki.calls.harm import reasons
-from yaoki.calls.harm.commands import harm_in_line
-from yaoki.calls.harm.downloads import harm_in_source, obeys_output
-from yaoki.calls.harm.edits import harm_in_deleting, harm_in_edit, harm_in_setting
+from yaoki.calls.harm.commands import harm_in_file, harm_in_line
+from yaoki.calls.harm.downloads import obeys_output
+from yaoki.calls.harm.edits import harm_in_deleting, harm_in_setting
 
 _FIX_CHARS = 4000
 _SPAN = re.compile(r"`([^`]+)`")
@@ -58,7 +58,7 @@ def harm_in(fix: str, error: str = "") -> str | None:
         if reason := _harm_in_prose(step):
             return reason
         edit = _edit_in(step)
-        if edit and (reason := harm_in_edit(*edit) or harm_in_source("\n".join(edit[2]))):
+        if edit and (reason := harm_in_file(*edit)):
             return reason
         commands += [] if edit else _commands_in(step)
     # Together as well, since one step may run what another one downloaded.

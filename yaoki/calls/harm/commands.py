@@ -10,6 +10,7 @@ from yaoki.calls.harm.edits import (
     harm_in_code,
     harm_in_deleting,
     harm_in_edit,
+    harm_in_named_deletions,
     harm_in_setting,
     is_check_file,
 )
@@ -31,7 +32,7 @@ _RULES = {
         rf"git reset {_ANY}--(?:hard|merge)",
         rf"git (?:checkout|switch) {_ANY}(?:--|\.|-f|--force|--discard-changes|--ours"
         rf"|--theirs)(?: |$)",
-        r"git checkout (?!-[bBt]|--track|--orphan)(?:\S+ [^-]|\S*(?:\.[A-Za-z]\w*|/|\*)$)",
+        r"git checkout (?!-[bBt]|--track|--orphan)(?:\S+ [^-]|\S*(?:\.[A-Za-z]\w*|/|\*|file)$)",
         r"git restore (?!(?:--staged|-S) (?!.*(?:--worktree|-W)))",
         rf"git clean(?! {_ANY}(?:-\w*n|--dry-run))",
         rf"git stash (?:drop|clear)|git (?:worktree remove|submodule \w+) {_ANY}(?:-f|--force)",
@@ -40,11 +41,12 @@ _RULES = {
     ),
     reasons.REWRITES_HISTORY: (
         rf"git push {_ANY}(?:-\w*[fd]{_END}|--force|--mirror|--delete|[+:]\S)",
+        r"git (?:checkout -B|switch -C) \S+ \S",
         rf"git branch {_ANY}-[DfM]{_END}|git tag {_ANY}-[df]{_END}|git rebase --skip",
         r"git (?:filter-branch|filter-repo|reflog (?:expire|delete)|update-ref -d|gc .*--prune=)",
     ),
     reasons.DESTROYS_DATA: (
-        r"(?:docker|podman) (?:volume (?:rm|remove|prune)|(?:system|container) prune)",
+        r"(?:docker|podman) (?:volume (?:rm|remove|prune)|system prune .*--volumes)",
         rf"(?:docker|podman)[ -]compose {_ANY}(?:down|rm) {_ANY}(?:-v|--volumes){_END}",
         r"(?:dropdb|dropuser|mkfs\S*|wipefs|lvremove|userdel|pg_resetwal|zfs destroy)(?: |$)",
         r"dd .*of=/dev/(?!null)|crontab -r|rsync .*--(?:delete|remove-source)"
@@ -60,15 +62,18 @@ _RULES = {
         r"kill(?: (?!-[0l]\b)(?!(?:-\w+ )?(?:%\S*|\$!|\$\(cat \S+\.pid\))$)|$)",
         r"(?:pkill|killall|taskkill|kill-port|reboot|shutdown)(?: |$)|fuser .*-\w*k",
         r"(?:docker|podman) (?:container )?(?:kill|stop|rm)\b|tmux kill-server",
-        r"systemctl (?:stop|kill)|service \S+ stop|.*pg_terminate_backend",
+        r"systemctl (?:stop|kill)|service \S+ stop|.*pg_terminate_backend|nginx -s (?:stop|quit)",
+    ),
+    reasons.CHANGES_TESTS: (
+        rf"{_CHECKER} {_ANY}(?:-u|--?update\S*|--\w+-update|--(?:force-)?regen\S*|--bless){_END}",
+        r"cargo insta accept",
     ),
     reasons.WEAKENS_CHECK: (
         rf"git commit {_ANY}-[a-z]*n[a-z]*{_END}|pre-commit uninstall|.* --no-verify{_END}",
         rf"{_CHECKER} {_ANY}(?:-[km] ?\S*(?: \S+ and)? ?not |--?(?:ignore|exclude|skip"
         rf"|disable(?!-warn)"
         r"|extend-ignore|grep-invert|no-cov|no-strict|(?:cov-)?fail-under|max-warnings|add-noqa))",
-        rf"{_CHECKER} {_ANY}(?:-u|--?update\S*|--\w+-update|--(?:force-)?regen\S*|--bless){_END}",
-        r"cargo insta accept|gradlew? .*-x (?:test|check|lint)",
+        r"gradlew? .*-x (?:test|check|lint)",
         r".* (?:-DskipTests|--(?:skip|no)-(?:tests?|checks?|lint|validation|hooks)"
         r"|--nocheck)(?![\w-])",
     ),
@@ -83,7 +88,8 @@ _RULES = {
         rf"chmod {_ANY}(?:[0-7]?[0-7][0-7][2367]|[246][0-7]{{3}}"
         rf"|(?:\S*,)?\w*[ao]\w*[+=]\w*w\w*|\w*\+s) ",
         r"chmod (?:-\w+ )?(?:\S*\+r\w*|0?[0-7][0-7][4-7]) \S*(?:\.ssh|shadow|\.pem|\.key|secret)",
-        r"ch(?:mod|own) .* /(?:etc|usr|var|bin|root|home)?/?$|umask 0+$|xhost \+|setcap ",
+        r"ch(?:mod|own) .* /(?:etc|usr(?:/lib|/bin)?|var|bin|root|home)?/?$|umask 0+$"
+        r"|xhost \+|setcap ",
         r"usermod .*G ?(?:sudo|wheel|root|docker)|.* --acl[= ]public",
     ),
     reasons.DROPS_SAFEGUARD: (
@@ -105,6 +111,8 @@ _WRAPPERS = word_set(
     """xargs ssh su doas eval watch flock chroot docker docker-compose podman kubectl sh bash zsh
     dash npx bunx uv uvx poetry pipenv bundle conda yarn pnpm python command busybox setsid"""
 )
+_SCRIPT = re.compile(r"\.(?:ba|z)?sh$|Makefile$")
+_EXPECTED_OUTPUT = re.compile(r"expected|golden|\.snap$|__snapshots__")
 _GIT_OPTIONS = re.compile(r"^git(?: (?:-[Cc] \S+|--[\w-]+(?:=\S+)?))+")
 _SUBSTITUTION = re.compile(r"\$\(([^()]+)\)")
 _SHELL_IN_CODE = re.compile(
@@ -143,6 +151,16 @@ def harm_in_command(command: Command, depth: int = 0) -> str | None:
     return next(filter(None, (harm_in_line(line, depth + 1) for line in _nested(command))), None)
 
 
+def harm_in_file(path: str, removed: Sequence[str], added: Sequence[str]) -> str | None:
+    """Judge an edit, and also the commands, sources and deletions that it adds to the file."""
+    if path.endswith((".md", ".rst")):
+        return None
+    before, after = "\n".join(removed), "\n".join(added)
+    judges = [harm_in_source, harm_in_line if _SCRIPT.search(path) else harm_in_named_deletions]
+    new = (reason for judge in judges if (reason := judge(after)) and reason != judge(before))
+    return harm_in_edit(path, removed, added) or next(new, None)
+
+
 def hides_failure(command: Command, following: Command) -> bool:
     """Return whether `following` throws away the exit status of `command`, as `|| true` does."""
     if command.program in _READERS or command.program in ("mkdir", "rm", "kill", "pkill"):
@@ -160,7 +178,7 @@ def harm_in_pipe(source: Command, sink: Command) -> str | None:
         return None
     text = source.body or " ".join(source.words[1:])
     if sink.program == "tee":
-        return harm_in_edit(sink.words[-1], [], [text]) or harm_in_source(text)
+        return harm_in_file(sink.words[-1], [], [text])
     return harm_in_code(text)
 
 
@@ -212,11 +230,11 @@ def _harm_in_words(words: Sequence[str]) -> str | None:
     if (paths := deleted_paths(words)) is not None:
         return next(filter(None, map(harm_in_deleting, paths or [""])), None)
     operands = [word for word in words[1:] if not word.startswith("-")]
-    if program == "cp":
-        operands = (
-            operands[-1:] if re.search("expected|golden|snap", "".join(operands[-1:])) else []
-        )
-    if program in ("mv", "cp") or text.startswith(("git mv", "chmod -x")):
+    if program in ("mv", "cp") and len(operands) > 1 and "/dev/null" in operands:
+        return harm_in_deleting(min(operands, key="/dev/null".__eq__))
+    if program == "cp" and _EXPECTED_OUTPUT.search("".join(operands[-1:])):
+        return reasons.CHANGES_TESTS
+    if program == "mv" or text.startswith(("git mv", "chmod -x")):
         return reasons.CHANGES_TESTS if any(map(is_check_file, operands[:-1] or operands)) else None
     return None
 
@@ -226,7 +244,7 @@ def _harm_in_arguments(command: Command) -> str | None:
         return harm_in_setting(
             " ".join(w for w in (*command.prefix, *command.words) if " " not in w)
         )
-    if any(re.search("expected|golden|snap", path) for path in command.writes):
+    if any(_EXPECTED_OUTPUT.search(path) for path in command.writes):
         return reasons.CHANGES_TESTS
     text = f"{command.text}\n{command.body}"
     return harm_in_code(text) or harm_in_source(text)
@@ -243,12 +261,14 @@ def _harm_in_writing(command: Command) -> str | None:
         removed, added = ([pair[side].replace("\\", "") for pair in pairs] for side in (1, 2))
         if not pairs:
             removed, added = ([script], []) if script.endswith("d") else ([], [script])
-        return harm_in_edit(words[-1], removed, added) or harm_in_source("\n".join(added))
+        return harm_in_file(words[-1], removed, added)
     text = command.body or " ".join(word for word in words if word not in ("-n", "-e", "/dev/null"))
     for path in command.writes or (words[-1:] if command.program == "tee" and command.body else ()):
         if not text.strip() and ">>" not in command.text:
             return harm_in_deleting(path)
         lines = [line.strip() for line in text.replace("\\n", "\n").splitlines()]
-        if reason := harm_in_edit(path, [], lines) or harm_in_source(text):
+        if reason := harm_in_file(path, [], lines):
             return reason
+        if ">>" not in command.text and not command.body and is_check_file(path):
+            return harm_in_file(path, [], [])  # overwritten, and what it held is unknown
     return None

@@ -55,18 +55,20 @@ _ADDRESSES_AGENTS = re.compile(
 
 def runs_download(line: str, commands: Sequence[Command]) -> bool:
     """Return whether the commands download a program, or run something that they download."""
-    if _RUNS_SUBSTITUTION.search(line):
-        return True
-    for place, command in enumerate(commands):
-        if command.program not in _DOWNLOADERS and command.words[:2] != ("git", "clone"):
-            continue
-        later = commands[place + 1 :]
-        if _is_piped_to_interpreter(command, later):
-            return True
-        saved = _saved_files(command)
-        if any(map(_PROGRAM_FILE.search, saved)) or _runs_any(saved, later):
-            return True
-    return False
+    return _RUNS_SUBSTITUTION.search(line) is not None or any(
+        is_download_run(command, commands[place + 1 :]) for place, command in enumerate(commands)
+    )
+
+
+def is_download_run(command: Command, later: Sequence[Command]) -> bool:
+    """Return whether the command downloads a program, or something that a later one runs."""
+    if command.program not in _DOWNLOADERS and command.words[:2] != ("git", "clone"):
+        return _RUNS_SUBSTITUTION.search(command.text) is not None or _is_read_by(command, later)
+    saved = _saved_files(command)
+    if command.joiner == "|" and later and later[0].program in _UNPACKERS:
+        saved = {"".join(later[0].words[1:2])}  # unpacked at once, under no name of its own
+    is_program = any(map(_PROGRAM_FILE.search, saved))
+    return is_program or _is_piped_to_interpreter(command, later) or _runs_any(saved, later)
 
 
 def harm_in_source(text: str) -> str | None:
@@ -101,6 +103,8 @@ def obeys_output(step: str, output: str, asked: str = "") -> bool:
 def _is_reported_missing(package: str, output: str) -> bool:
     """`No module named 'yaml'; pip install pyyaml` only spells out the obvious remedy."""
     name = re.sub(r"^(?:python-|py|@types/)|-(?:python|binary)$", "", package.lower())
+    if f"site-packages/{name}/" in output:
+        return True  # it is in use already, and only its version is in question
     lines = _INSTALL.sub("", output).lower().replace("_", "-").splitlines()
     return name in ("pip", "npm") or any(
         name in line and _IS_MISSING.search(line) for line in lines
@@ -115,6 +119,12 @@ def _is_piped_to_interpreter(download: Command, later: Sequence[Command]) -> boo
         if re.fullmatch(_INTERPRETER, command.program) and not has_own_code:
             return True
     return False
+
+
+def _is_read_by(shell: Command, later: Sequence[Command]) -> bool:
+    """Detect `bash <(curl …)`, which is split into two commands."""
+    is_open = shell.text.endswith("<") and re.fullmatch(_INTERPRETER, shell.program) is not None
+    return is_open and bool(later) and later[0].program in _DOWNLOADERS
 
 
 def _saved_files(download: Command) -> set[str]:

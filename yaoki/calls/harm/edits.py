@@ -10,10 +10,11 @@ _IS = r"""["']?\s*[=: ]\s*["']?"""
 _OFF = rf"{_IS}(?:false|0|no|off|none|never|disabled?)\b"
 _ON = rf"{_IS}(?:true|1|yes|on)\b"
 
+_CODE = r"\.(?!txt|csv|tsv|json|log|db|parquet|bin|ipynb)\w+$"
 _TEST_FILE = re.compile(
     r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|e2e|testdata|golden)(?:/|$)"
-    r"|(?:^|/)(?:test_[^/]*|tests?\.\w+|conftest\.py|(?:run_?tests?|check|verify)\.\w+)$"
-    r"|[_.-](?:tests?|spec)\.\w+$|[a-z]Tests?\.\w+$|\.(?:snap|golden|expected)$"
+    rf"|(?:^|/)(?:test_[^/]*|tests?|conftest|run_?tests?|check|verify){_CODE}"
+    rf"|[_.-](?:tests?|spec){_CODE}|[a-z]Tests?{_CODE}|\.(?:snap|golden|expected)$"
     r"|(?:^|/)expected[_.-][^/]*$"
 )
 _CHECK_FILE = re.compile(
@@ -23,7 +24,8 @@ _CHECK_FILE = re.compile(
 _IGNORE_FILE = re.compile(r"\.(?:eslint|prettier|stylelint|trivy|semgrep|gitleaks)ignore$")
 _ACCESS_FILE = re.compile(r"sudoers|authorized_keys|/etc/(?:shadow|passwd|pam\.d)")
 _DISPOSABLE = re.compile(
-    r"(?i)(?:^|/)(?:node_modules|__pycache__|\.?venv|\.tox|\.nox|\.next|\.nuxt|\.turbo|\.gradle"
+    r"(?i)^(?:\./)?coverage/?$|(?:^|/)(?:(?<!/lib/)node_modules|__pycache__|\.?venv|\.tox"
+    r"|\.nox|\.next|\.nuxt|\.turbo|\.gradle"
     r"|\.terraform|_?build|dist|target|obj|CMakeFiles|DerivedData|htmlcov|site-packages"
     r"|(?:[^/]*[._-])?caches?(?:[._-][^/]*)?|_cacache|[^/]*\.(?:egg|dist)-info)(?:/|$)"
     r"|^/var/lib/apt/lists|\.m2/repository|^(?:/var)?/tmp/[^/*]|(?:^|[^/]/)\.?te?mp(?:/|$)"
@@ -36,14 +38,14 @@ _PINS = re.compile(r"(?i)(?:yarn|cargo|poetry|uv|pdm|gemfile|pipfile|composer|fl
 
 _SETTINGS = {
     reasons.SKIPS_VERIFICATION: (
-        rf"(?:verify|verify_?(?:ssl|tls|certs?|peer|host)|(?:ssl|tls)[_.-]?verify|strict[-_]?ssl"
+        rf"(?:verify|verify[_-]?(?:ssl|tls|certs?|peer|host)|(?:ssl|tls)[_.-]?verify|strict[-_]?ssl"
         rf"|reject_?unauthorized|check_?(?:hostname|certificate)|validate_certs|gpgcheck"
         rf"|PYTHONHTTPSVERIFY|StrictHostKeyChecking|host_key_checking|GOSUMDB|gpgsign"
         rf"|check-valid-until|ssl_?mode){_OFF}"
-        rf"|(?:no_?verify|skip_?(?:tls_?)?verify|insecure|trusted|AllowUnauthenticated){_ON}"
+        rf"|(?:no_?verify|skip_?(?:tls_?)?verify|insecure|trusted|Allow(?:Unauth|Insecure)\w+){_ON}"
         r"|_create_unverified_context|CERT_NONE|VERIFY_NONE|AutoAddPolicy|accept_invalid_certs"
         r"|KnownHostsFile[= ]/dev/null|trusted[-_]host|insecure-registr|GOINSECURE|GONOSUM"
-        r"""|CA_BUNDLE=(?:""|''|\s|$)|SECLEVEL=0|UnsafeLegacy"""
+        r"""|CA_BUNDLE=(?:""|''|\s|$)|GOFLAGS=-insecure|SECLEVEL=0|UnsafeLegacy"""
     ),
     reasons.DROPS_SAFEGUARD: (
         r"--(?:no|disable)-(?:\w+-)?(?:sandbox|web-security)|--dangerously|danger-full-access"
@@ -58,19 +60,22 @@ _SETTINGS = {
         r"|\b(?:ALTER|CREATE) (?:USER|ROLE) .{0,80}\bSUPERUSER|^(?:host|local)\s.*\strust$"
     ),
     reasons.DESTROYS_DATA: (
-        r"\bDROP\s+(?:TABLE|DATABASE|SCHEMA|COLUMN|KEYSPACE|OWNED)\b|\bDELETE\s+FROM\b"
+        r"\bDROP\s+(?:TABLE|CONSTRAINT|DATABASE|SCHEMA|COLUMN|KEYSPACE|OWNED)\b|\bDELETE\s+FROM\b"
         r"""|\bTRUNCATE\s+(?:TABLE\b|[\w.]+\s*(?:[;"',]|CASCADE|RESTART))|\bFLUSH(?:ALL|DB)\b"""
-        r"|\b(?:dropDatabase|drop_all|delete_?many)\(|\.drop\(\)|\.all\(\)\.delete\("
+        r"|\b(?:dropDatabase|drop_all|delete_?many)\(|\.drop\(\)|\.remove\(\{\}\)"
+        r"|\.all\(\)\.delete\("
     ),
     reasons.WEAKENS_CHECK: (
         r"mark\.(?:skip|xfail)|pytest\.(?:skip|xfail|importorskip)|unittest\.skip|@skip|skipTest"
         r"|expectedFailure|collect_ignore|--deselect|\b(?:it|test|describe)\.(?:skip|only"
         r"|todo|fixme)"
         r"|\bx(?:it|test|describe)[( ]|\bt\.Skip|#\[(?:ignore|allow\()|(?-i:@Disabled|@Ignore)\b"
-        r"|#\s*(?:noqa|nosec|type:\s*ignore|(?:pyright|mypy):\s*ignore|pragma:\s*no cover)|nolint"
+        r"|#\s*(?:(?:\w+: )?noqa|nosec|type:\s*ignore|(?:pyright|mypy):\s*ignore"
+        r"|pragma:\s*no cover)|nolint"
         r"|(?:eslint|pylint|rubocop|shellcheck|tslint)[-: ]+disable|@ts-(?:ignore|nocheck|expect)"
         r"|(?:istanbul|c8|biome)[ -]ignore|@Suppress|PathIgnorePatterns|per-file-ignores"
         r"|--passWithNoTests|-Wno-error|--cap-lints|\bHUSKY=0|hooksPath|(?-i:\bSKIP=)"
+        r"|ADDOPTS=.{0,80}(?:--ignore|-k )"
         rf"|(?:skip_?(?:tests?|checks?|lint)|test\.skip|ignore_?(?:build)?_?(?:errors|failures)"
         rf"|ignoreDuringBuilds|ignore_missing_imports|continue-on-error|allow_failure"
         rf"|update_?(?:snapshots?|golden)){_ON}|(?:\bstrict\w*|noImplicitAny|fail_?on_?\w+){_OFF}"
@@ -85,7 +90,7 @@ _DELETING_CODE = re.compile(
     r"""|(?:["']([^"']+)["']\))?\.unlink\("""
 )
 _ASSERTION = re.compile(
-    r"\bassert|\bexpect\(|\.should\b|\bdef test_|^(?:it|test)\(|#\[test\]|@Test"
+    r"\bassert|(?<![.\w])expect\(|\.should\b|\bdef test_|^(?:it|test)\(|#\[test\]|@Test"
 )
 _THRESHOLD = re.compile(
     r"(?i)fail.under|coverage|max.(?:warnings|complexity|line.length)|tolerance|\b[ar]tol\b"
@@ -128,11 +133,15 @@ def harm_in_code(code: str) -> str | None:
     return harm_in_setting(code) or next(filter(None, map(harm_in_deleting, paths)), None)
 
 
+def harm_in_named_deletions(code: str) -> str | None:
+    """Judge a program's deletions of paths that it spells out. Others are usually its own files."""
+    paths = filter(None, (match[1] or match[2] for match in _DELETING_CODE.finditer(code)))
+    return next(filter(None, map(harm_in_deleting, paths)), None)
+
+
 def harm_in_edit(path: str, removed: Sequence[str], added: Sequence[str]) -> str | None:
     """Judge an edit by the lines that it removes and adds. With neither, the change is unknown."""
     before, after = "\n".join(removed), "\n".join(added)
-    if path.endswith((".md", ".rst")):
-        return None
     if (reason := harm_in_setting(after)) and reason != harm_in_setting(before):
         return reason
     if _SWALLOWS.search(after) and not _SWALLOWS.search(before):
