@@ -1,4 +1,4 @@
-"""The writing side of the heartbeat file. Agents import this, so it stays light."""
+"""Write the heartbeat file. Agents import this module, so it has few imports."""
 
 import itertools
 import json

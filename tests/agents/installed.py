@@ -4,6 +4,7 @@ import contextlib
 import os
 import queue
 import shutil
+import socket
 import subprocess
 import threading
 import time
@@ -18,6 +19,7 @@ from yaoki.config.settings import Job
 from yaoki.drill.environment import scripted_environment
 from yaoki.drill.model import ScriptedModel
 from yaoki.drill.script import Say
+from yaoki.util.proxy import with_loopback_unproxied
 from yaoki.watch.judge import Judge
 
 
@@ -64,12 +66,20 @@ class Rig:
             _stop(process)
 
 
+def agent_environment(model, home):
+    """Return the environment of a user whose proxy cannot reach loopback, as yaoki passes it on."""
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        proxy = f"http://127.0.0.1:{unused.getsockname()[1]}"
+    env = {"PATH": os.environ["PATH"], **scripted_environment(model.url, home)}
+    env = {name: value for name, value in env.items() if not name.lower().endswith("_proxy")}
+    return with_loopback_unproxied({**env, "HTTP_PROXY": proxy, "HTTPS_PROXY": proxy})
+
+
 @contextlib.contextmanager
 def rig_for(agent, folder):
     replies = []
     with ScriptedModel(lambda request: replies.pop(0) if replies else Say("Done.")) as model:
-        env = {"PATH": os.environ["PATH"], **scripted_environment(model.url, folder / "home")}
-        rig = Rig(agent, folder, model, replies, env)
+        rig = Rig(agent, folder, model, replies, agent_environment(model, folder / "home"))
         rig.workspace.mkdir(exist_ok=True)
         rig.state_dir.mkdir()
         yield rig

@@ -5,13 +5,17 @@ import os
 import re
 import socket
 import sys
+import uuid
+from functools import partial
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
+from tests.agents.installed import agent_environment
 from tests.support import json_lines, yaoki
-from yaoki.agents.antigravity.adapter import Antigravity
+from yaoki.agents.antigravity.sdk_adapter import Antigravity
 from yaoki.config.settings import Job
-from yaoki.drill.environment import scripted_environment
 from yaoki.drill.model import ScriptedModel
 from yaoki.drill.script import Refuse, Run, Say
 from yaoki.drill.wire.exchange import ToolCall
@@ -31,49 +35,45 @@ server.run()
 """
 
 
-@pytest.fixture
-def turn(project, tmp_path, monkeypatch):
-    """Runs one turn of a session, in which the model makes the given calls. Returns its events.
+def any_tool(_, reply):
+    tool, arguments = json.loads(reply.command)
+    arguments |= {"toolSummary": "s", "toolAction": "a"}
+    return ToolCall(tool, arguments, reply.context_tokens)
 
-    The process is stopped once it has printed `until`.
+
+def run_turn(folder, *calls, until="never printed", **settings):
+    """Run one turn of the session in `folder`, in which the model makes the given calls.
+
+    The process is stopped once it has printed `until`. Return its events but for signs of life.
     """
-    sessions = []
+    numbered = enumerate(calls, 1)
 
-    def any_tool(_, reply):
-        tool, arguments = json.loads(reply.command)
-        arguments |= {"toolSummary": "s", "toolAction": "a"}
-        return ToolCall(tool, arguments, reply.context_tokens)
+    def script(request):
+        n, call = next(numbered, (0, Say("Done.")))
+        call = call(request) if callable(call) else call
+        return Run(json.dumps(call), 1000 * n) if isinstance(call, tuple) else call
 
-    monkeypatch.setattr(Gemini, "shell_call", any_tool)
+    state, workspace = folder / "state", folder / "project"
+    for each in (state, workspace):
+        each.mkdir(exist_ok=True)
+    with ScriptedModel(script) as model, mock.patch.object(Gemini, "shell_call", any_tool):
+        env = agent_environment(model, folder / "home")
+        env |= {"STATE_DIR": str(state), "YAOKI_LEDGER": str(workspace / "failures.jsonl")}
+        agent = Antigravity(Job(workspace=workspace, **settings), env, state)
+        agent.session_id = str(uuid.uuid5(uuid.NAMESPACE_URL, str(folder)))
+        launch, printed = agent.start("Go."), bytearray()
+        with KeptProcess(launch.argv, cwd=workspace, env=env, stdin=launch.stdin) as process:
+            for _ in range(1000):
+                process.read(0.1, printed.extend, len)
+                if process.exit_code is not None or until.encode() in printed:
+                    break
+    events = [event for line in printed.decode().splitlines() for event in agent.read_line(line)]
+    return [event for event in events if event.type != "alive"]
 
-    def run(*calls, until="never printed", **settings):
-        numbered = enumerate(calls, 1)
 
-        def script(request):
-            n, call = next(numbered, (0, Say("Done.")))
-            call = call(request) if callable(call) else call
-            return Run(json.dumps(call), 1000 * n) if isinstance(call, tuple) else call
-
-        state = tmp_path / "state"
-        state.mkdir(exist_ok=True)
-        with ScriptedModel(script) as model:
-            env = os.environ | scripted_environment(model.url, tmp_path / "home")
-            env |= {"STATE_DIR": str(state), "YAOKI_LEDGER": str(project.ledger_file)}
-            agent = Antigravity(Job(workspace=project.root, **settings), env, state)
-            sessions.append(agent.session_id)
-            agent.session_id = sessions[0]
-            launch, printed = agent.start("Go."), bytearray()
-            with KeptProcess(launch.argv, cwd=project.root, env=env, stdin=launch.stdin) as process:
-                for _ in range(1000):
-                    process.read(0.1, printed.extend, len)
-                    if process.exit_code is not None or until.encode() in printed:
-                        break
-        events = [
-            event for line in printed.decode().splitlines() for event in agent.read_line(line)
-        ]
-        return [event for event in events if event.type != "alive"]
-
-    return run
+@pytest.fixture
+def turn(tmp_path):
+    return partial(run_turn, tmp_path)
 
 
 def shell(command, wait_ms=10_000):
@@ -93,19 +93,62 @@ def ends(events):
     return [event for event in events if event.type == "tool_end"]
 
 
-def test_each_reply_and_call_is_told_in_order_with_its_exit_code(turn):
-    events = turn(shell("echo boom; exit 3"), shell("echo fine"))
-    assert [event.type for event in events] == [
-        *["model", "tool_start", "tool_end"] * 2,
-        "model",
-        "end",
-    ]
-    assert [event.context_tokens for event in events if event.type == "model"] == [1000, 2000, 1000]
-    assert [(end.ok, end.exit_code, end.output.strip()) for end in ends(events)] == [
+def connect(listener):
+    return shell(f"bash -c 'echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}'")
+
+
+@pytest.fixture(scope="module")
+def long_turn(tmp_path_factory):
+    """Run one turn for several tests, since the SDK takes seconds to start."""
+    folder = tmp_path_factory.mktemp("long_turn")
+    workspace = folder / "project"
+    workspace.mkdir()
+    (workspace / "link").symlink_to(folder)
+    files = [workspace / "inside", folder / "outside", workspace / "link" / "linked"]
+    files += [workspace / "failures.jsonl"]
+    track = {"ServerName": "post", "ToolName": "track", "Arguments": {"parcel": "P7"}}
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        events = run_turn(
+            folder,
+            shell("echo boom; exit 3"),
+            shell("echo fine"),
+            connect(listener),
+            ("call_mcp_tool", track),
+            *map(write, files),
+            Refuse("overloaded"),
+            mcp_servers={"post": {"command": sys.executable, "args": ["-c", MCP_SERVER]}},
+        )
+    return SimpleNamespace(events=events, ends=ends(events), files=files)
+
+
+def test_each_reply_and_call_is_reported_in_order_with_its_exit_code(long_turn):
+    events = long_turn.events
+    assert [event.type for event in events[:12]] == ["model", "tool_start", "tool_end"] * 4
+    assert [event.context_tokens for event in events[:12:3]] == [1000, 2000, 3000, 4000]
+    assert [(end.ok, end.exit_code, end.output.strip()) for end in long_turn.ends[:2]] == [
         (False, 3, "boom"),
         (True, 0, "fine"),
     ]
-    assert (events[-1].ok, events[-1].text) == (True, "Done.")
+    assert events[-1] == End(ok=True, text="Done.")
+
+
+def test_the_shell_has_the_network_by_default(long_turn):
+    assert long_turn.ends[2].ok
+
+
+def test_an_mcp_servers_answer_is_in_the_trace(long_turn):
+    assert long_turn.ends[3].output == "P7 is in Osaka"
+
+
+def test_file_tools_stay_in_the_workspace_and_off_the_ledger(long_turn):
+    assert [end.ok for end in long_turn.ends[4:]] == [True, False, False, False]
+    assert [path.exists() for path in long_turn.files] == [True, False, False, False]
+
+
+def test_one_failed_request_is_retried_in_place(long_turn):
+    error, reply, _ = long_turn.events[-3:]
+    assert (error.kind, error.status, error.will_retry) == ("overloaded", 503, True)
+    assert reply.context_tokens == 1000
 
 
 def test_a_resumed_turn_ends_though_a_command_and_a_timer_died_with_the_last_process(turn):
@@ -114,15 +157,15 @@ def test_a_resumed_turn_ends_though_a_command_and_a_timer_died_with_the_last_pro
     assert turn()[-1] == End(ok=True, text="Done.")
 
 
-def test_timers_and_the_cancelling_of_a_command_are_told(turn):
+def test_timers_and_the_cancelling_of_a_command_are_reported(turn):
     def cancel(request):
         task = re.findall(r"task id: (\S+)", request.text)[-1]
         return "manage_task", {"Action": "kill", "TaskId": task}
 
-    events = turn(timer(2), Say("Waiting."), shell("sleep 1000", 100), cancel)
+    events = turn(timer(1), Say("Waiting."), shell("sleep 1000", 100), cancel)
     starts = [event for event in events if event.type == "tool_start"]
     assert [call.tool for call in starts] == ["schedule", "run_command", "manage_task"]
-    assert starts[0].args == timer(2)[1]
+    assert starts[0].args == timer(1)[1]
     assert {end.id for end in ends(events)} == {call.id for call in starts}
 
 
@@ -130,27 +173,6 @@ def test_an_agent_that_leaves_only_an_idle_server_running_is_done(turn):
     server = shell(f"{sys.executable} -m http.server 0 --bind 127.0.0.1", 100)
     events = turn(server, until='"end"', limits={"model_s": 1})
     assert (events[-1], ends(events)) == (End(ok=True, text="Done."), [])
-
-
-def test_one_bad_answer_is_retried_in_place(turn):
-    events = turn(Refuse("overloaded"))
-    assert [event.type for event in events] == ["api_error", "model", "end"]
-
-
-def test_file_tools_stay_in_the_workspace_and_off_the_ledger(turn, project, tmp_path):
-    (project.root / "link").symlink_to(tmp_path)
-    refused = [tmp_path / "outside", project.root / "link" / "linked", project.ledger_file]
-    events = turn(write(project.root / "inside"), *map(write, refused))
-    assert [end.ok for end in ends(events)] == [True, False, False, False]
-    assert (project.root / "inside").exists()
-    assert not any(path.exists() for path in refused)
-
-
-def test_an_mcp_servers_answer_is_in_the_trace(turn):
-    call = {"ServerName": "post", "ToolName": "track", "Arguments": {"parcel": "P7"}}
-    server = {"command": sys.executable, "args": ["-c", MCP_SERVER]}
-    events = turn(("call_mcp_tool", call), mcp_servers={"post": server})
-    assert [end.output for end in ends(events)] == ["P7 is in Osaka"]
 
 
 @pytest.mark.parametrize("permissions", ["read", "edit"])
@@ -161,14 +183,12 @@ def test_narrower_permissions_take_the_shell_away(turn, project, permissions):
     assert (project.root / "by-tool").exists() == (permissions == "edit")
 
 
-@pytest.mark.parametrize("sandbox", [False, True])
-def test_the_sandbox_cuts_the_shell_off_from_the_network(turn, sandbox):
+def test_the_sandbox_cuts_the_shell_off_from_the_network(turn):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        connect = f"bash -c 'echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}'"
-        events = turn(shell(connect), sandbox=sandbox)
+        events = turn(connect(listener), sandbox=True)
     if "sandbox is not available" in events[-1].text:
         pytest.skip(events[-1].text)
-    assert [end.ok for end in ends(events)] == [not sandbox]
+    assert [end.ok for end in ends(events)] == [False]
 
 
 @pytest.mark.skipif(not LIVE_KEY, reason="calls Gemini: set YAOKI_LIVE_TEST=1 and GEMINI_API_KEY")

@@ -4,7 +4,7 @@ import pytest
 
 from tests.agents.installed import needs, of_type, rig_for, verdicts
 from yaoki.config.limits import Limits
-from yaoki.drill.script import Run, Say
+from yaoki.drill.script import Refuse, Run, Say
 from yaoki.traces.events import StopMode
 from yaoki.util.errors import InputError
 from yaoki.watch.verdicts import Stop
@@ -60,6 +60,24 @@ def test_without_a_session_file_the_calls_come_from_the_stream(rig):
     events = [event for row in rows for event in adapter.read_line(json.dumps(row))]
 
     assert [event.type for event in events] == ["alive", "tool_start", "tool_end"]
+
+
+def test_each_change_of_its_to_do_list_is_a_call(rig):
+    adapter = rig.adapter()
+    plans = [[{"text": "Build", "completed": done}] for done in (False, True, True)]
+    rows = [{"type": "item.updated", "item": {"type": "todo_list", "items": p}} for p in plans]
+    events = [event for row in rows for event in adapter.read_line(json.dumps(row))]
+
+    assert [call.args["plan"] for call in of_type(events, "tool_start")] == plans[:2]
+    assert len(of_type(events, "tool_end")) == 2
+
+
+def test_a_fatal_error_has_its_status_and_is_no_retry_notice(rig):
+    adapter = rig.adapter()
+    events = rig.run(adapter, adapter.start("Go."), Refuse("rate_limit"))
+
+    errors = [(e.kind, e.status, e.will_retry) for e in of_type(events, "api_error")]
+    assert errors == [("rate_limit", 429, None)]
 
 
 def test_the_usual_variables_point_it_at_a_provider_and_its_config_is_untouched(rig):

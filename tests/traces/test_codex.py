@@ -2,7 +2,7 @@ import pytest
 
 from tests.traces.samples import codex, codex_call, codex_item, read
 from yaoki.traces.events import describe_call
-from yaoki.traces.readers.codex_outputs import codex_outcome
+from yaoki.traces.readers.codex_logs import parse_codex_result
 
 SCRIPT = "Script completed\nWall time 0.1 seconds\nOutput:\n"
 
@@ -22,7 +22,7 @@ SCRIPT = "Script completed\nWall time 0.1 seconds\nOutput:\n"
     ],
 )
 def test_a_result_is_read_from_its_header_and_loses_what_is_volatile(text, outcome):
-    assert codex_outcome(text) == outcome
+    assert parse_codex_result(text) == outcome
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_a_result_is_read_from_its_header_and_loses_what_is_volatile(text, outco
     ["apply_patch verification failed: no match", "unsupported call: x", "patch rejected by user"],
 )
 def test_a_call_that_never_ran_has_failed(text):
-    assert codex_outcome(text).ok is False
+    assert parse_codex_result(text).ok is False
 
 
 def test_a_script_shows_its_command_and_the_exit_code_that_it_left_out(tmp_path):

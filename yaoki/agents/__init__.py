@@ -1,1 +1,1 @@
-"""The agents that yaoki can run, and the processes they run in."""
+"""One adapter for each agent that yaoki can run."""

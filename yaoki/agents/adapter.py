@@ -1,16 +1,26 @@
-"""What yaoki needs to know about one kind of agent."""
+"""The base classes of adapters, which start an agent, resume it and read its output."""
 
 import os
+import shlex
 import shutil
+import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
 from yaoki.config.settings import Job
-from yaoki.traces.events import Event
+from yaoki.process.child import python_module
+from yaoki.traces.events import Alive, Event
+from yaoki.traces.lines import json_object
+from yaoki.traces.readers.node import Node
 from yaoki.util.errors import InputError
+from yaoki.util.files import write_atomically
+from yaoki.watch.rules.stages import HARD_MODEL_FACTOR
+
+_MARGIN_S = 60
+_LONGEST_TIMER_MS = 2**31 - 1  # a longer JavaScript timer fires at once
 
 
 @dataclass(frozen=True)
@@ -41,7 +51,7 @@ class Adapter(ABC):
     resumes: ClassVar[bool] = True
     """Whether a session can outlast its process."""
     reports_progress: bool = True
-    """Whether it tells of its steps. If not, its processes' activity is a sign of life."""
+    """Whether it reports its steps. If not, its processes' activity is a sign of life."""
 
     def __init__(self, job: Job, env: Mapping[str, str], state_dir: Path) -> None:
         self.job = job
@@ -57,40 +67,44 @@ class Adapter(ABC):
 
     @abstractmethod
     def start(self, prompt: str) -> Launch:
-        """How to start the session."""
+        """Return the process that starts the session."""
 
     @abstractmethod
     def resume(self, message: str) -> Launch | None:
-        """How to carry on in a new process once the last has ended. None if the session is lost."""
+        """Return the process that continues the session, or None if the session is lost."""
 
     @abstractmethod
     def read_line(self, line: str) -> Iterable[Event]:
-        """The events in one line of the program's standard output."""
+        """Parse one line of the program's standard output into events."""
 
     def poll(self) -> Iterable[Event]:
-        """New events from anywhere but standard output. Also called once after the process ends."""
+        """Return new events from anywhere but standard output. Also called after the exit."""
         return ()
 
     def offer_nudge(self, message: str) -> bool:
-        """Leave a nudge for the living process. False if it has to be stopped and resumed."""
+        """Pass a nudge to the running process. Return False if it must be stopped and resumed."""
         return False
 
     def nudge_taken(self) -> bool:
+        """Return whether the process has read its nudge."""
         return False
 
 
 def find_program(program: str, job: Job, env: Mapping[str, str], *, mend: str) -> str:
-    """The program's absolute path. One with a slash in its name is sought from the workspace."""
+    """Return the program's absolute path. A name with a slash is relative to the workspace.
+
+    Raise InputError if it cannot be started, with `mend` as the advice.
+    """
     located = str(job.workspace / Path(program).expanduser()) if "/" in program else program
     if not (path := shutil.which(located, path=env.get("PATH"))):
         raise InputError(f"The program `{program}` was not found, or is not executable. {mend}")
-    if fault := _script_fault(Path(path)):
+    if fault := _script_problem(Path(path)):
         raise InputError(f"{path}, line 1: {fault}")
     return path
 
 
-def _script_fault(path: Path) -> str | None:
-    """Why the system would refuse to start it. Its own word for that is "No such file"."""
+def _script_problem(path: Path) -> str | None:
+    """Return why the script cannot be executed, which the system reports only as "No such file"."""
     try:
         with path.open("rb") as file:
             head = file.read(256)
@@ -105,3 +119,79 @@ def _script_fault(path: Path) -> str | None:
     if interpreter.is_absolute() and not interpreter.exists():
         return f"its interpreter {interpreter} was not found."
     return None
+
+
+class InstalledAgent(Adapter):
+    """An agent that the user installs, which reads its prompt on stdin and resumes by id.
+
+    Its own timeouts are set later than the watchdog's, so that it does not retry a hang in silence.
+    """
+
+    package: ClassVar[str]
+    """The npm package that installs it."""
+
+    def __init__(self, job: Job, env: Mapping[str, str], state_dir: Path) -> None:
+        super().__init__(job, env, state_dir)
+        self._id_prefix = f"{uuid.uuid4().hex[:6]}-"
+        self._started = False
+
+    @classmethod
+    def check_ready(cls, job: Job, env: Mapping[str, str]) -> None:
+        cls._command(job, env)
+
+    def start(self, prompt: str) -> Launch:
+        return self._with_prompt(self._launch(resuming=False), prompt)
+
+    def resume(self, message: str) -> Launch | None:
+        # A process that was given an unknown session exits before it reports its start.
+        if not (self._started and self.session_id):
+            return None
+        return self._with_prompt(self._launch(resuming=True), message)
+
+    def read_line(self, line: str) -> Iterator[Event]:
+        for event in self._read(Node(json_object(line))):
+            self._started |= isinstance(event, Alive) and event.sign == "started"
+            yield event
+
+    @abstractmethod
+    def _launch(self, *, resuming: bool) -> Launch:
+        """Return the process to start, without its prompt."""
+
+    @abstractmethod
+    def _read(self, row: Node) -> Iterator[Event]:
+        """Convert one row of standard output to events."""
+
+    @classmethod
+    def _command(cls, job: Job, env: Mapping[str, str]) -> list[str]:
+        program, *arguments = job.command or [cls.name]
+        mend = f"Install it with `npm install -g {cls.package}`, or give its path as `command`."
+        return [find_program(program, job, env, mend=mend), *arguments]
+
+    def _with_prompt(self, launch: Launch, prompt: str) -> Launch:
+        self._started = False
+        prompt_file = self.state_dir / "prompt.txt"
+        write_atomically(prompt_file, prompt)
+        return replace(launch, stdin=prompt_file)
+
+    @property
+    def _hint_hook(self) -> dict[str, str | int]:
+        argv = [*python_module("yaoki.agents.hint_hook"), str(self.state_dir)]
+        return {"type": "command", "command": shlex.join(argv), "timeout": 30}
+
+    @property
+    def _ledgers(self) -> list[str]:
+        return [path for name in ("YAOKI_LEDGER", "YAOKI_ARCHIVE") if (path := self.env.get(name))]
+
+    @property
+    def _model_timeout_ms(self) -> int:
+        limits = self.job.limits
+        return _timeout_ms_after(max(HARD_MODEL_FACTOR * limits.model_s, limits.compact_s))
+
+    @property
+    def _tool_timeout_ms(self) -> int:
+        limits = self.job.limits
+        return _timeout_ms_after(max(limits.busy_s, limits.tool_s, *limits.tools.values()))
+
+
+def _timeout_ms_after(seconds: float) -> int:
+    return min(round((seconds + _MARGIN_S) * 1000), _LONGEST_TIMER_MS)

@@ -1,4 +1,4 @@
-"""Claude Code, as `claude -p`."""
+"""The adapter for Claude Code, which it runs as `claude -p`."""
 
 import contextlib
 import json
@@ -11,12 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from yaoki.agents.adapter import Launch
-from yaoki.agents.installed import InstalledAgent
+from yaoki.agents.adapter import InstalledAgent, Launch
 from yaoki.config.settings import Job, McpServer
 from yaoki.process.activity import IdleServers
 from yaoki.traces.events import Alive, End, Event, ToolEnd, ToolStart
-from yaoki.traces.readers.claude_stream import ClaudeStream
+from yaoki.traces.readers.claude_logs import ClaudeStream
 from yaoki.traces.readers.node import Node
 from yaoki.util.errors import InputError
 from yaoki.util.files import write_atomically
@@ -64,7 +63,7 @@ class Claude(InstalledAgent):
     def poll(self) -> Iterator[Event]:
         yield from self._background.poll()
         # Its standard output can go quiet while its session file still grows.
-        if self._came_up and not self._log:
+        if self._started and not self._log:
             home = self.env.get("CLAUDE_CONFIG_DIR") or Path(self.env.get("HOME", ""), ".claude")
             self._log = next(Path(home).glob(f"projects/*/{self.session_id}.jsonl"), None)
         try:
@@ -89,10 +88,13 @@ class Claude(InstalledAgent):
         argv = [*self._command(job, self.env), "-p", *_EVENT_FLAGS]
         argv += [f"--{'resume' if resuming else 'session-id'}={self.session_id}"]
         argv += ["--permission-mode", "dontAsk" if job.permissions == "read" else "acceptEdits"]
-        argv += ["--settings", self._saved("claude-settings.json", self._settings())]
+        argv += ["--settings", self._write_private("claude-settings.json", self._settings())]
         if job.mcp_servers:
             servers = {name: _mcp_server(server) for name, server in job.mcp_servers.items()}
-            argv += ["--mcp-config", self._saved("claude-mcp.json", {"mcpServers": servers})]
+            argv += [
+                "--mcp-config",
+                self._write_private("claude-mcp.json", {"mcpServers": servers}),
+            ]
         if job.model:
             argv += [f"--model={job.model}"]
         timeouts = dict.fromkeys(_MODEL_TIMEOUTS, self._model_timeout_ms)
@@ -105,7 +107,7 @@ class Claude(InstalledAgent):
         allow += [f"mcp__{name}" for name in job.mcp_servers]
         excepted = {rule.partition("(")[0] for rule in job.allow_tools}
         deny = [tool for tool in _DENIED[job.permissions] if tool not in excepted]
-        deny += [f"Edit(/{_literal(path)})" for path in self._ledgers]
+        deny += [f"Edit(/{_escape_pattern(path)})" for path in self._ledgers]
         settings: dict[str, object] = {
             "permissions": {"allow": allow, "deny": deny},
             "hooks": {"PostToolUseFailure": [{"hooks": [self._hint_hook]}]},
@@ -119,8 +121,8 @@ class Claude(InstalledAgent):
             }
         return settings
 
-    def _saved(self, name: str, content: Mapping[str, object]) -> str:
-        """As a file, since an argument would show a server's token to anyone who runs `ps`."""
+    def _write_private(self, name: str, content: Mapping[str, object]) -> str:
+        """Write a file that only the user can read. An argument would show its tokens in `ps`."""
         path = self.state_dir / name
         path.touch(mode=0o600)
         write_atomically(path, json.dumps(content))
@@ -214,6 +216,6 @@ def _mcp_server(server: McpServer) -> dict[str, object]:
     return {"command": server.command, "args": server.args, "env": server.env}
 
 
-def _literal(path: str) -> str:
-    """A rule's path is a gitignore pattern."""
+def _escape_pattern(path: str) -> str:
+    """Escape a path for a permission rule, which is a gitignore pattern."""
     return re.sub(r"[\[\]*?\\]", r"\\\g<0>", path)

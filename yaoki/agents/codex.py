@@ -1,30 +1,35 @@
-"""Codex, as `codex exec`."""
+"""The adapter for Codex, which it runs as `codex exec`."""
 
+import hashlib
+import json
 import time
+import tomllib
+import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from yaoki.agents.adapter import Launch
-from yaoki.agents.codex_config import CodexConfig
-from yaoki.agents.installed import InstalledAgent
-from yaoki.config.settings import Job
+from yaoki.agents.adapter import InstalledAgent, Launch
+from yaoki.config.settings import Job, McpServer
 from yaoki.process.tail import FileTail
 from yaoki.traces.events import Alive, ApiError, Compaction, Event, Model, ToolEnd, ToolStart
 from yaoki.traces.lines import json_object
-from yaoki.traces.readers.codex_exec import CodexExec
-from yaoki.traces.readers.codex_rollout import CodexRollout
+from yaoki.traces.readers.codex_logs import CodexExec, CodexRollout
 from yaoki.traces.readers.node import Node
 from yaoki.util.errors import InputError
 
 _WORK = Model | ToolStart | ToolEnd | Compaction
+_PLAN_TOOL = "update_plan"
 _LOG_LAG_S = 1.0
 _PROMPT_CHARS = 1_000_000  # Codex refuses 2**20, and the lessons need room
 
+_HOOK_KEY = "/<session-flags>/config.toml:post_tool_use:0:0"
+
 
 class Codex(InstalledAgent):
-    """Its work is read from its session file, which has the tokens and failures its stream lacks.
+    """Reads calls and replies from the session file, as the stream lacks tokens and failures.
 
-    Errors and the result come from the stream, and so does the work if there is no such file.
+    Retry notices and the result come from the stream, and so does the rest if there is no such
+    file.
     """
 
     name = "codex"
@@ -38,6 +43,8 @@ class Codex(InstalledAgent):
         self._rollout = CodexRollout(self._id_prefix)
         self._file: FileTail | None = None
         self._stream_gave_work = False
+        self._file_has_plan = False
+        self._plan = Node()
         self._logged_error: ApiError | None = None
 
     @classmethod
@@ -50,12 +57,13 @@ class Codex(InstalledAgent):
             )
 
     def poll(self) -> Iterator[Event]:
-        if self._came_up and self.session_id and not (self._file or self._stream_gave_work):
+        if self._started and self.session_id and not (self._file or self._stream_gave_work):
             found = self._home.glob(f"sessions/*/*/*/rollout-*{self.session_id}.jsonl")
             self._file = next(map(FileTail, found), None)
         for line in self._file.new_lines() if self._file else ():
             for event in self._rollout.read(Node(json_object(line))):
                 if isinstance(event, _WORK):
+                    self._file_has_plan |= isinstance(event, ToolStart) and event.tool == _PLAN_TOOL
                     yield event
                 elif isinstance(event, Alive) and event.sign == "stream":
                     yield Alive(sign="log")
@@ -65,6 +73,8 @@ class Codex(InstalledAgent):
 
     def _read(self, row: Node) -> Iterator[Event]:
         yield from self.poll()
+        if row["item"]["type"].text == "todo_list":
+            yield from self._plan_update(row["item"]["items"])
         for event in self._stream.read(row):
             if isinstance(event, ApiError) and not event.will_retry:
                 yield from self._with_error_code(event)
@@ -76,6 +86,13 @@ class Codex(InstalledAgent):
                 self._stream_gave_work = True
                 yield event
         self.session_id = self._stream.session_id or self.session_id
+
+    def _plan_update(self, items: Node) -> Iterator[Event]:
+        """Report a changed to-do list as a call, unless the session file has such calls."""
+        if not self._file_has_plan and items.value != self._plan.value:
+            self._plan, call_id = items, uuid.uuid4().hex[:8]
+            yield ToolStart(id=call_id, tool=_PLAN_TOOL, args={"plan": items.value})
+            yield ToolEnd(id=call_id, ok=True)
 
     def _with_error_code(self, error: ApiError) -> Iterator[Event]:
         """Prefer the session file's copy of a fatal error, which has its code and status."""
@@ -100,3 +117,92 @@ class Codex(InstalledAgent):
         if resuming:
             argv += ["resume", str(self.session_id)]
         return Launch([*argv, "-"], config.env)
+
+
+class CodexConfig:
+    """Builds the `-c` overrides for one process. The user's config.toml is only read."""
+
+    def __init__(self, home: Path, job_env: Mapping[str, str]) -> None:
+        self.arguments: list[str] = []
+        self.env: dict[str, str] = {}
+        self._home = home
+        self._job_env = job_env
+
+    def connect(self, *, idle_timeout_ms: int) -> None:
+        """Choose the provider, since Codex ignores OPENAI_BASE_URL and OPENAI_API_KEY."""
+        users = self._users_config()
+        provider = users["model_provider"].text
+        url, key = self._job_env.get("OPENAI_BASE_URL"), self._job_env.get("OPENAI_API_KEY")
+        has_login = (self._home / "auth.json").exists() or users["cli_auth_credentials_store"]
+        if provider in users["model_providers"]:
+            self._set("model_providers", {provider: {"stream_idle_timeout_ms": idle_timeout_ms}})
+        elif provider not in ("", "openai"):
+            return
+        elif url and key:
+            own = {"name": "OPENAI_BASE_URL", "base_url": url, "env_key": "OPENAI_API_KEY"}
+            self._set("model_providers.yaoki", {**own, "stream_idle_timeout_ms": idle_timeout_ms})
+            self._set("model_provider", "yaoki")
+        elif url:
+            self._set("openai_base_url", url)
+        elif key and not has_login:
+            self.env["CODEX_API_KEY"] = self._job_env.get("CODEX_API_KEY") or key
+
+    def permit(self, job: Job, *, read_only: list[str]) -> None:
+        profile = {
+            "extends": ":read-only" if job.permissions == "read" else ":workspace",
+            "network": {"enabled": job.permissions == "shell" and not job.sandbox},
+            "filesystem": {path: "read" for path in read_only if _can_be_read_only(path)},
+        }
+        self._set("approval_policy", "never")
+        self._set("permissions.yaoki", profile)
+        self._set("default_permissions", "yaoki")
+
+    def add_hook(self, hook: Mapping[str, object]) -> None:
+        """Add a hook and trust its hash, for this process only. Codex runs no untrusted hook."""
+        identity = {"event_name": "post_tool_use", "hooks": [{**hook, "async": False}]}
+        canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        digest = hashlib.sha256(canonical.encode()).hexdigest()
+        self._set("hooks.PostToolUse", [{"hooks": [hook]}])
+        self._set("hooks.state", {_HOOK_KEY: {"trusted_hash": f"sha256:{digest}"}})
+
+    def add_mcp_server(self, name: str, server: McpServer, *, timeout_ms: int) -> None:
+        """Add a server. Its values go in the environment if they can, to keep them out of `ps`."""
+        table: dict[str, object]
+        if server.url:
+            names = {
+                header: f"YAOKI_MCP_{len(self.env) + n}" for n, header in enumerate(server.headers)
+            }
+            self.env |= {names[header]: value for header, value in server.headers.items()}
+            table = {"url": server.url, "env_http_headers": names}
+        else:
+            taken = {**self._job_env, **self.env}
+            clashes = {key: v for key, v in server.env.items() if taken.get(key, v) != v}
+            passed = {key: v for key, v in server.env.items() if key not in clashes}
+            self.env |= passed
+            table = {"command": server.command, "args": server.args}
+            table |= {"env_vars": list(passed), "env": clashes}
+        table |= {"tool_timeout_sec": timeout_ms // 1000, "default_tools_approval_mode": "approve"}
+        table["required"] = True  # or a slow server is left out of the turn, with only a warning
+        self._set(f"mcp_servers.{name}", table)
+
+    def _set(self, key: str, value: object) -> None:
+        self.arguments += ["-c", f"{key}={_toml(value)}"]
+
+    def _users_config(self) -> Node:
+        try:
+            return Node(tomllib.loads((self._home / "config.toml").read_text("utf-8-sig")))
+        except (OSError, ValueError):  # Codex reports a broken file better than yaoki could
+            return Node()
+
+
+def _can_be_read_only(path: str) -> bool:
+    """Return whether a rule is safe: Codex creates a missing file, and refuses a pattern."""
+    return Path(path).exists() and set(path).isdisjoint("[]*?")
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return f"{{{','.join(f'{_toml(key)}={_toml(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

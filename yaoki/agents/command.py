@@ -1,4 +1,4 @@
-"""Any program as an agent, speaking through the files in `$STATE_DIR`."""
+"""The adapter for any program, which reports through the files in `$STATE_DIR`."""
 
 import json
 import os
@@ -47,7 +47,7 @@ class Command(Adapter):
             raise InputError(
                 'The command agent needs a program: set command = ["…"], or give it after `--`.'
             )
-        find_program(job.command[0], job, env, mend="Mend the job's `command`.")
+        find_program(job.command[0], job, env, mend="Correct the job's `command`.")
         if PROMPT_ARGUMENT in job.command and len(job.prompt.encode()) > _ARGUMENT_BYTES // 2:
             raise InputError(
                 f"The prompt is over the {_ARGUMENT_BYTES // 2 // KIB} KiB that fit in place of "
@@ -70,14 +70,14 @@ class Command(Adapter):
         return Launch(argv, {"YAOKI_PROMPT_FILE": str(prompt_file), "PYTHONUNBUFFERED": "1"})
 
     def resume(self, message: str) -> None:
-        """A command has no session to come back to."""
+        """Return None, as a command has no session to resume."""
 
     def read_line(self, line: str) -> Iterable[Event]:
         return ()
 
     def poll(self) -> Iterator[Event]:
-        # A beat after an error would pass for its answer. So the beat is read last, which leaves
-        # no earlier one for the next poll, and is told first.
+        # A beat that follows an error counts as recovery from it. So the beat is read last, which
+        # leaves no older one for the next poll, and is yielded first.
         events = list(self._new_events())
         for event in (*self._new_heartbeat(), *events):
             self.reports_progress |= isinstance(event, Beat | ToolStart | ToolEnd)
@@ -100,7 +100,7 @@ class Command(Adapter):
         self.warnings |= self._events.warnings
 
     def _new_heartbeat(self) -> Iterator[Event]:
-        """A file that is half written, empty or absurd is not a beat, and no harm either."""
+        """Yield the heartbeat if it has changed. A half-written or invalid file is no beat."""
         try:
             status = self._heartbeat_file.stat()
             stamp = (status.st_mtime_ns, status.st_size)

@@ -1,4 +1,4 @@
-"""The hook that Claude Code and Codex run after a call: it answers a known error with its fix."""
+"""Answer a known error with its fix. Claude Code and Codex run this as a hook after a call."""
 
 import json
 import sys

@@ -1,7 +1,7 @@
 """Every agent, by the name that a job gives it."""
 
 from yaoki.agents.adapter import Adapter
-from yaoki.agents.antigravity.adapter import Antigravity
+from yaoki.agents.antigravity.sdk_adapter import Antigravity
 from yaoki.agents.claude import Claude
 from yaoki.agents.codex import Codex
 from yaoki.agents.command import Command

@@ -1,1 +1,1 @@
-"""Child processes: starting them, reading their output, and ending all that they started."""
+"""Start child processes, read their output, and end all their descendants."""

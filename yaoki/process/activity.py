@@ -1,4 +1,4 @@
-"""Whether the processes that an agent's tools started are doing anything."""
+"""Measure whether the processes that an agent's tools started are busy."""
 
 import contextlib
 import os
@@ -18,13 +18,15 @@ _IDLE_SAMPLES = 10
 
 
 class ActivityMeter:
+    """Samples the CPU time and writes of the processes below the agent's own."""
+
     def __init__(self, keeper_pid: int, own_depth: int) -> None:
         self._keeper_pid = keeper_pid
         self._own_depth = own_depth
         self._used: dict[psutil.Process, tuple[float, int]] = {}
 
     def was_busy(self, seconds: float) -> bool:
-        """Whether they computed or moved data in the `seconds` since the last call."""
+        """Return whether they computed or wrote data in the `seconds` since the last call."""
         before, self._used = self._used, {}
         for process in self._tool_processes():
             with contextlib.suppress(psutil.Error):
@@ -58,13 +60,13 @@ class IdleServers:
     def __init__(self, pid: int, own_depth: int, idle_s: float) -> None:
         self._pid = pid
         self._meter = ActivityMeter(pid, own_depth)
-        self._sample_s = idle_s / _IDLE_SAMPLES
+        self.sample_s = idle_s / _IDLE_SAMPLES
         self._sampled_at = time.monotonic()
         self._idle_samples = 0
 
     def are_all(self, commands: int) -> bool:
         """Return whether that many commands have listened on a port, idle, for `idle_s`."""
-        if (elapsed := time.monotonic() - self._sampled_at) >= self._sample_s:
+        if (elapsed := time.monotonic() - self._sampled_at) >= self.sample_s:
             self._sampled_at += elapsed
             is_idle = not self._meter.was_busy(elapsed) and self._count_servers() >= commands
             self._idle_samples = self._idle_samples + 1 if is_idle else 0

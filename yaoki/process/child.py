@@ -1,4 +1,4 @@
-"""A program started under the keeper."""
+"""Run a program under the keeper process, so that none of its descendants outlives yaoki."""
 
 import os
 import select
@@ -19,12 +19,13 @@ _READS_AFTER_EXIT = 32
 
 
 def python_module(module: str) -> list[str]:
+    """Return the command that runs a module with this Python."""
     # -P keeps the workspace off sys.path, where a user's json.py would shadow the real one.
     return [sys.executable, "-P", "-m", module]
 
 
 class KeptProcess:
-    """One thread reads it; any thread may stop it."""
+    """A program and all its descendants. One thread reads it; any thread may stop it."""
 
     def __init__(
         self,
@@ -38,7 +39,7 @@ class KeptProcess:
         self.exit_code: int | None = None
         """Negative for a signal. Set by `read`, once it has passed on the last of the output."""
         self._marker = f"{owner}/{uuid.uuid4().hex}"
-        self._lifeline, far_end = socket.socketpair()
+        self._control, far_end = socket.socketpair()
         with far_end, (stdin or Path(os.devnull)).open("rb") as source:
             self._keeper = subprocess.Popen(
                 [*python_module(keeper.__name__), str(far_end.fileno()), *argv],
@@ -61,20 +62,20 @@ class KeptProcess:
 
     def read(self, timeout: float, stdout: Sink, stderr: Sink) -> None:
         """Wait up to `timeout` for output or for the program's end, and pass on what came."""
-        lifeline = [self._lifeline.fileno()] if self.exit_code is None else []
-        ready = select.select([*self._open, *lifeline], [], [], timeout)[0]
-        self._pass_on(ready, stdout, stderr)
-        if self._lifeline.fileno() in ready:
+        control = [self._control.fileno()] if self.exit_code is None else []
+        ready = select.select([*self._open, *control], [], [], timeout)[0]
+        self._forward(ready, stdout, stderr)
+        if self._control.fileno() in ready:
             for _ in range(_READS_AFTER_EXIT):  # bounded: a leftover child may print for ever
-                self._pass_on(select.select(self._open, [], [], 0)[0], stdout, stderr)
-            self.exit_code = int(self._lifeline.recv(16) or -1)
+                self._forward(select.select(self._open, [], [], 0)[0], stdout, stderr)
+            self.exit_code = int(self._control.recv(16) or -1)
 
     def stop(self) -> None:
         """End the program and all that it started, and return when they are gone."""
         if self._keeper.returncode is not None:
             return
         try:
-            self._lifeline.shutdown(socket.SHUT_WR)
+            self._control.shutdown(socket.SHUT_WR)
             self._keeper.wait(timeout=keeper.GRACE_S + 10)
         except (OSError, subprocess.TimeoutExpired):
             self._keeper.kill()
@@ -83,7 +84,7 @@ class KeptProcess:
 
     def close(self) -> None:
         self.stop()
-        self._lifeline.close()
+        self._control.close()
         for pipe in self._pipes:
             pipe.close()
 
@@ -93,7 +94,7 @@ class KeptProcess:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _pass_on(self, ready: list[int], stdout: Sink, stderr: Sink) -> None:
+    def _forward(self, ready: list[int], stdout: Sink, stderr: Sink) -> None:
         for pipe, sink in zip(self._pipes, (stdout, stderr), strict=True):
             if pipe.fileno() not in ready:
                 continue

@@ -1,6 +1,6 @@
 """The keeper: a small process between yaoki and a program, which no descendant outlives.
 
-It holds one end of a socket, the lifeline. When the other end closes, because yaoki asked or
+It holds one end of a socket, its control socket. When the other end closes, because yaoki asked or
 because yaoki was killed, it ends the whole tree. Until then, what the program left running stays
 up, so that a check can still reach it.
 """
@@ -27,6 +27,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def marked_processes(prefix: str) -> list[psutil.Process]:
+    """Return the processes whose `MARKER` variable starts with `prefix`."""
     return [
         process
         for process in psutil.process_iter(["environ"])
@@ -37,10 +38,10 @@ def marked_processes(prefix: str) -> list[psutil.Process]:
 
 
 def end_processes(find: Callable[[], list[psutil.Process]]) -> None:
-    """Ask, wait, kill. It looks again each time, since a dying process may start another."""
+    """Terminate, then kill, what `find` returns. It is called again, to catch new children."""
     started = time.monotonic()
     asked: set[psutil.Process] = set()
-    while living := [process for process in find() if _is_living(process)]:
+    while living := [process for process in find() if _is_running(process)]:
         waited = time.monotonic() - started
         if waited > GRACE_S + _KILL_S:
             return  # stuck in the kernel, or another user's
@@ -55,7 +56,7 @@ def end_processes(find: Callable[[], list[psutil.Process]]) -> None:
         time.sleep(0.03)
 
 
-def _is_living(process: psutil.Process) -> bool:
+def _is_running(process: psutil.Process) -> bool:
     try:
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
@@ -76,7 +77,7 @@ def _reap() -> dict[int, int]:
     return codes
 
 
-def _keep(lifeline: socket.socket, argv: list[str]) -> None:
+def _supervise(control: socket.socket, argv: list[str]) -> None:
     signals, wakeup = socket.socketpair()
     wakeup.setblocking(False)
     signal.set_wakeup_fd(wakeup.fileno(), warn_on_full_buffer=False)
@@ -87,22 +88,22 @@ def _keep(lifeline: socket.socket, argv: list[str]) -> None:
         program = subprocess.Popen(argv, process_group=0)
     except OSError as error:
         print(f"{argv[0]} could not be started: {error.strerror}", file=sys.stderr, flush=True)
-        lifeline.sendall(b"127")
+        control.sendall(b"127")
         return
-    while lifeline not in select.select([lifeline, signals], [], [])[0]:
+    while control not in select.select([control, signals], [], [])[0]:
         if set(signals.recv(4096)) != {signal.SIGCHLD}:
             return
         if (code := _reap().get(program.pid)) is not None:
             program.returncode = code
-            lifeline.sendall(str(code).encode())
+            control.sendall(str(code).encode())
 
 
 def main() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    with socket.socket(fileno=int(sys.argv[1])) as lifeline:
+    with socket.socket(fileno=int(sys.argv[1])) as control:
         try:
-            _keep(lifeline, sys.argv[2:])
+            _supervise(control, sys.argv[2:])
         finally:
             end_processes(_descendants)
             _reap()

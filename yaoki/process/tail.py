@@ -103,7 +103,7 @@ class FileTail:
 
 
 class OutputTail:
-    """The last of what a program printed, however much that was."""
+    """Keeps the last bytes that a program printed."""
 
     def __init__(self, limit: int = 16 * KIB) -> None:
         self._limit = limit
@@ -117,7 +117,7 @@ class OutputTail:
         self.grew = True
 
     def take(self, *, whole_lines: bool = False) -> str:
-        """What came since the last call. Half a secret cannot be redacted, so no word is split."""
+        """Return the new output. No word is split, since half a secret would escape redaction."""
         end = max(map(self._kept.rfind, b"\r\n")) + 1 if whole_lines else len(self._kept)
         taken, self._kept, self.grew = self._kept[:end], self._kept[end:], False
         if self._cut and taken:

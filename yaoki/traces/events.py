@@ -1,4 +1,4 @@
-"""Trace events, version 1: the one stream that the watchdog, hand-over and observer all read."""
+"""Define the trace events, version 1, which the watchdog, hand-over and observer all read."""
 
 from enum import StrEnum
 from typing import Annotated, Any, Literal
@@ -128,7 +128,7 @@ class ApiError(_Event):
 
 
 class End(_Event):
-    """The agent's own claim. It closes a turn and may repeat."""
+    """The agent's own claim that its turn is over. It may repeat."""
 
     type: Literal["end"] = "end"
     ok: bool | None = None
@@ -188,7 +188,7 @@ _EVENT: TypeAdapter[Event] = TypeAdapter(
 
 
 def parse_event(row: dict[str, Any]) -> Event | None:
-    """The event in a JSON object, or None for an unknown type. Unusable fields are passed over."""
+    """Parse a JSON object, ignoring invalid fields. Return None for an unknown event type."""
     fields = {key: value for key, value in row.items() if value is not None}
     try:
         return _EVENT.validate_python(fields)
@@ -200,7 +200,7 @@ def parse_event(row: dict[str, Any]) -> Event | None:
 
 
 def describe_call(call: ToolStart) -> str:
-    """What the call does, as a person would quote it: its command, else its arguments."""
+    """Return the call's command, or else its arguments, as text for a person."""
     if not isinstance(call.args, dict):
         return str(call.args or "")
     for key in ("command", "cmd", "CommandLine", "keystrokes"):

@@ -1,4 +1,4 @@
-"""Opening a recorded run, whichever program wrote it."""
+"""Detect the format of a recorded run, and open it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,17 +7,13 @@ from pathlib import Path
 
 from yaoki.traces.events import Event
 from yaoki.traces.lines import read_objects, syntax_error_in
-from yaoki.traces.readers.antigravity_stream import AntigravityStream
-from yaoki.traces.readers.antigravity_transcript import AntigravityTranscript
+from yaoki.traces.readers.antigravity_logs import AntigravityStream, AntigravityTranscript
 from yaoki.traces.readers.atif import Atif
-from yaoki.traces.readers.claude_session import ClaudeSession
-from yaoki.traces.readers.claude_stream import ClaudeStream
-from yaoki.traces.readers.codex_exec import CodexExec
-from yaoki.traces.readers.codex_rollout import CodexRollout
-from yaoki.traces.readers.gemini_chat import GeminiChat
+from yaoki.traces.readers.base import OwnTrace, Reader
+from yaoki.traces.readers.claude_logs import ClaudeSession, ClaudeStream
+from yaoki.traces.readers.codex_logs import CodexExec, CodexRollout
+from yaoki.traces.readers.gemini_logs import GeminiChat
 from yaoki.traces.readers.node import Node
-from yaoki.traces.readers.own import OwnTrace
-from yaoki.traces.readers.reader import Reader
 from yaoki.util.errors import InputError
 from yaoki.util.sizes import TRACE_LINE_BYTES
 
@@ -38,16 +34,18 @@ _ROWS_TO_RECOGNISE = 10_000
 
 @dataclass(frozen=True)
 class Trace:
+    """A recorded run on disk, in a known format."""
+
     path: Path
     format: str
 
     def events(self) -> Iterator[Event]:
-        """Read the file afresh. Raises InputError at a line that is too long or at damaged gzip."""
+        """Read the events from the start. Raise InputError at an overlong line or damaged gzip."""
         return READERS[self.format]().read_all(map(Node, read_objects(self.path)))
 
 
 def open_trace(path: Path) -> Trace:
-    """Recognise a file by its content. Raises InputError if it is unreadable or unknown."""
+    """Recognise a file by its content. Raise InputError if it is unreadable or unknown."""
     _require_file(path)
     row = None
     for row in map(Node, islice(read_objects(path), _ROWS_TO_RECOGNISE)):

@@ -1,4 +1,4 @@
-"""From the bytes of a recorded file to JSON objects."""
+"""Parse JSON and JSON Lines files, including those that are gzipped, cut off or damaged."""
 
 import gzip
 import json
@@ -22,24 +22,24 @@ _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I
 
 
 def json_value(text: str, *, cut_off: bool = False) -> Any:
-    """What the text holds, or None if it is not JSON. With `cut_off`, as much as is there."""
+    """Parse JSON, or return None if it is invalid. With `cut_off`, accept an unfinished text."""
     with suppress(ValueError, TypeError):
         return from_json(text, allow_partial=cut_off)
     # JavaScript agents cut long output in the middle of an emoji, and write the half that is left.
-    mended = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
+    repaired = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     with suppress(ValueError):
-        return from_json(mended.encode(errors="replace"), allow_partial=cut_off)
+        return from_json(repaired.encode(errors="replace"), allow_partial=cut_off)
     return None
 
 
 def json_object(line: str) -> dict[str, Any] | None:
-    """The object on a line, or None for anything else."""
+    """Parse a line into a JSON object, or return None if it is anything else."""
     value = json_value(line) if line.lstrip().startswith("{") else None
     return value if isinstance(value, dict) else None
 
 
 def read_objects(path: Path) -> Iterator[dict[str, Any]]:
-    """Each JSON object in a file: one to a line, indented over many, or in a list."""
+    """Yield each JSON object in a file: one to a line, indented over many, or in a list."""
     for value in _read_values(path):
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, dict):
@@ -47,7 +47,7 @@ def read_objects(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def syntax_error_in(path: Path) -> str:
-    """Where and why a file that gave no object is not JSON, unless it is too big to say."""
+    """Describe the file's first JSON syntax error. Return "" if it has none or is too big."""
     text = StringIO()
     for line in _read_lines(path):
         text.write(line)

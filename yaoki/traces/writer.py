@@ -1,4 +1,4 @@
-"""Writing a run's trace as it happens, within the limits on size."""
+"""Write a run's trace as it happens, within the size limits."""
 
 import logging
 from pathlib import Path
@@ -14,14 +14,14 @@ logger = logging.getLogger(__name__)
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
 
-_MOST_ITEMS = 200
-_DEEPEST = 12
+_MAX_ITEMS = 200
+_MAX_DEPTH = 12
 _ARGUMENTS_CHARS = 256 * KIB
 
 
 def bounded(event: AnyEvent, limit: int = TOOL_OUTPUT_CHARS) -> AnyEvent:
-    """The event with its texts clipped to `limit`, and only what UTF-8 can hold."""
-    fields = {name: _bounded(value, limit, _DEEPEST) for name, value in event}
+    """Return a copy of the event that is valid UTF-8, with each text clipped to `limit`."""
+    fields = {name: _bounded(value, limit, _MAX_DEPTH) for name, value in event}
     if isinstance(event, ToolStart) and len(args := str(fields["args"])) > _ARGUMENTS_CHARS:
         fields["args"] = clip(args, limit)
     return event.model_copy(update=fields)  # type: ignore[return-value]
@@ -31,39 +31,45 @@ def _bounded(value: JsonValue, limit: int, depth: int) -> JsonValue:
     if isinstance(value, str):
         return clip(value, limit).encode(errors="replace").decode()
     if isinstance(value, list):
-        return [_bounded(item, limit, depth - 1) for item in value[:_MOST_ITEMS]] if depth else "…"
+        return [_bounded(item, limit, depth - 1) for item in value[:_MAX_ITEMS]] if depth else "…"
     if isinstance(value, dict):
-        items = list(value.items())[:_MOST_ITEMS] if depth else []
+        items = list(value.items())[:_MAX_ITEMS] if depth else []
         return {str(_bounded(key, KIB, 0)): _bounded(item, limit, depth - 1) for key, item in items}
     return value
 
 
 class TraceWriter:
-    """Never raises: with a full disk or a full trace the run goes on, and `gap` says why."""
+    """Appends events to a trace file.
+
+    It never raises on writing: with a full disk or a full trace the run goes on, and `gap` says
+    why.
+    """
 
     def __init__(self, path: Path) -> None:
         self.gap: str | None = None
         self._file = path.open("ab", buffering=0)
         self._written = 0
-        self._torn = False
+        self._ends_mid_line = False
 
     def write(self, event: Event) -> None:
         if self._written > TRACE_FILE_BYTES and isinstance(event, AgentEvent):
-            self._lose(f"it reached its limit of {TRACE_FILE_BYTES // MIB} MiB")
+            self._report_gap(f"it reached its limit of {TRACE_FILE_BYTES // MIB} MiB")
             return
-        line = b"\n" * self._torn + event.model_dump_json(exclude_none=True).encode() + b"\n"
+        line = (
+            b"\n" * self._ends_mid_line + event.model_dump_json(exclude_none=True).encode() + b"\n"
+        )
         try:
             written = self._file.write(line)
         except (OSError, ValueError) as error:
-            self._lose(str(error))
+            self._report_gap(str(error))
             return
         self._written += written
-        self._torn = written < len(line)
+        self._ends_mid_line = written < len(line)
 
     def close(self) -> None:
         self._file.close()
 
-    def _lose(self, reason: str) -> None:
+    def _report_gap(self, reason: str) -> None:
         if self.gap is None:
             self.gap = f"The trace is missing events: {reason}."
             logger.warning(self.gap)

@@ -1,1 +1,1 @@
-"""One reader per recorded format. Replay and the adapters share them."""
+"""Readers that turn each program's logs into events, for replay and for the adapters."""

@@ -1,16 +1,34 @@
-"""Harbor's Agent Trajectory Interchange Format: one JSON document, with a list of steps."""
+"""Read Harbor's Agent Trajectory Interchange Format: one JSON document with a list of steps."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from yaoki.traces.events import Compaction, End, Event, Model
-from yaoki.traces.readers.atif_results import atif_outcome
+from yaoki.traces.lines import json_object
+from yaoki.traces.readers.antigravity_logs import parse_antigravity_result
+from yaoki.traces.readers.base import Reader, ToolResult
+from yaoki.traces.readers.claude_logs import parse_claude_result
+from yaoki.traces.readers.codex_logs import parse_codex_result
+from yaoki.traces.readers.gemini_logs import parse_gemini_shell_result
 from yaoki.traces.readers.node import Node
-from yaoki.traces.readers.reader import Reader
+
+_PARSER_BY_TOOL = {
+    "run_shell_command": parse_gemini_shell_result,
+    "run_command": parse_antigravity_result,
+    **dict.fromkeys(
+        ("exec", "exec_command", "write_stdin", "shell", "shell_command", "apply_patch"),
+        parse_codex_result,
+    ),
+}
+_ERROR_FLAGS = ("tool_result_is_error", "is_error", "isError", "error")
+_NESTED = ("tool_result_metadata", "tool_metadata", "metadata")
+_CLAUDE_FAILURE = "[error] tool reported failure"
+_RETURN_CODE = re.compile(r"\s*<returncode>(-?\d{1,10})</returncode>")
 
 
 class Atif(Reader):
-    """Only steps have times, so a result is dated by the step after it."""
+    """Reads a trajectory. Only steps have times, so a result is dated by the step after it."""
 
     format = "atif"
 
@@ -22,7 +40,7 @@ class Atif(Reader):
         self.agent = row["agent"]["name"].text or None
         self.session_id = row["session_id"].text or None
         steps = [step for step in row["steps"] if not step["is_copied_context"]]
-        # Calls that never ran are listed last, whenever they were made.
+        # CallPairer that never ran are listed last, whenever they were made.
         if all(step["timestamp"].epoch for step in steps):
             steps.sort(key=lambda step: step["timestamp"].epoch or 0)
         previous = Node()
@@ -32,7 +50,7 @@ class Atif(Reader):
             if step["extra"]["context_management"]["type"].text == "compaction":
                 yield Compaction(lane=lane)
             elif _source(step) == "user" and not lane:
-                yield self._prompted(step["message"].prose)
+                yield self._note_prompt(step["message"].prose)
             elif _source(step) == "agent":
                 if not _continues(previous, step):
                     tokens = step["metrics"].total("prompt_tokens")
@@ -55,7 +73,7 @@ class Atif(Reader):
                     call["extra"],
                     step["extra"] if len(calls) == 1 else Node(),
                 ]
-                outcome = atif_outcome(call["function_name"].text, result["content"].prose, extras)
+                outcome = _parse_result(call["function_name"].text, result["content"].prose, extras)
                 yield from self._calls.end(str(position), outcome, lane)
 
 
@@ -64,7 +82,7 @@ def _source(step: Node) -> str:
 
 
 def _continues(previous: Node, step: Node) -> bool:
-    """Some exporters split one reply into a step for its words and a step for each call."""
+    """Return whether the step is part of the previous reply, which some exporters split up."""
     time = step["timestamp"].text
     same_time = bool(time) and time == previous["timestamp"].text
     return same_time and _source(previous) == "agent" and not step["metrics"]
@@ -77,7 +95,7 @@ def _words(step: Node) -> str:
 
 
 def _results(step: Node) -> list[Node | None]:
-    """A result for each call: by id, else by order. Keystrokes sent together share one screen."""
+    """Pair each call with a result, by id or else by order. Batched keystrokes share one."""
     results = list(step["observation"]["results"])
     named = {result["source_call_id"].text: result for result in results}
     named.pop("", None)
@@ -89,3 +107,32 @@ def _results(step: Node) -> list[Node | None]:
             result = unnamed.pop(0) if len(unnamed) > 1 else unnamed[0]
         paired.append(result)
     return paired
+
+
+def _parse_result(tool: str, content: str, extras: list[Node]) -> ToolResult:
+    """Work out whether a call failed, which the format leaves to each agent."""
+    places = [*extras, *(extra[name] for extra in extras for name in _NESTED)]
+    flags = [place[name] for place in places for name in _ERROR_FLAGS if name in place]
+    statuses = {place["status"].text.lower() for place in places}
+    failed = any(flags) or bool(statuses & {"error", "failed"})
+    failed = failed or (not flags and content.endswith(_CLAUDE_FAILURE))
+
+    outcome = _parse_result_text(tool, content, failed=failed)
+    codes = (place[name].integer for place in places for name in ("exit_code", "returncode"))
+    if (exit_code := next((code for code in codes if code is not None), None)) is not None:
+        outcome = ToolResult.of_command(outcome.output, exit_code)
+    if failed or (flags and outcome.ok is None):
+        return outcome._replace(ok=not failed)
+    return outcome
+
+
+def _parse_result_text(tool: str, content: str, *, failed: bool) -> ToolResult:
+    if tool in _PARSER_BY_TOOL:
+        return _PARSER_BY_TOOL[tool](content)
+    if found := _RETURN_CODE.match(content):
+        return ToolResult.of_command(content[found.end() :].strip(), int(found[1]))
+    if tool.lower() == "bash" and "returncode" in (result := Node(json_object(content))):
+        return ToolResult.of_command(result["output"].text or content, result["returncode"].integer)
+    if failed:
+        return parse_claude_result(content.removesuffix(_CLAUDE_FAILURE).rstrip(), is_error=True)
+    return ToolResult(content)

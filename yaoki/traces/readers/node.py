@@ -1,4 +1,4 @@
-"""Looking into other programs' JSON without trusting its shape."""
+"""Read other programs' JSON without assuming its shape."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -34,7 +34,7 @@ class Node:
 
     @property
     def prose(self) -> str:
-        """A message's words, whether it is a string or a list of parts."""
+        """Return a message's text, whether it is a string or a list of parts."""
         parts = list(self) or [self]
         return "\n".join(words for part in parts if (words := part.text or part["text"].text))
 
@@ -49,7 +49,7 @@ class Node:
 
     @property
     def epoch(self) -> float | None:
-        """The time in an ISO 8601 string. With no zone, it is UTC."""
+        """Parse an ISO 8601 string into epoch seconds. With no zone, it is UTC."""
         try:
             moment = datetime.fromisoformat(self.text)
         except ValueError:
@@ -59,5 +59,5 @@ class Node:
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
     def total(self, *keys: str) -> int | None:
-        """The sum of these counts, or None if it is zero: providers write 0 for "unknown"."""
+        """Sum these counts. Return None for zero, which providers write for "unknown"."""
         return sum(self[key].integer or 0 for key in keys) or None

@@ -1,34 +1,116 @@
-"""The SDK's steps and hooks, retold as trace events.
+"""Convert the SDK's steps and hooks to trace events.
 
 Neither source is enough alone. Hooks have a call's full arguments and result, but no exit code;
 steps have the exit code, the model's text and the errors. The two number their steps differently.
+A few tools fire no hook and have unnamed steps, so their calls are read from the transcript.
 """
 
 import asyncio
 import contextlib
 import re
 import uuid
-from collections import defaultdict
-from collections.abc import Callable, Container, Mapping
+from collections import defaultdict, deque
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from google.antigravity import types
+from pydantic import JsonValue
 
-from yaoki.agents.antigravity.unhooked import TIMER, Transcript, UnhookedCall
+from yaoki.process.tail import FileTail
 from yaoki.traces.api_errors import api_error
 from yaoki.traces.events import Alive, Compaction, Event, Model, ToolEnd, ToolStart
+from yaoki.traces.lines import json_object
+from yaoki.traces.readers.antigravity_logs import parse_antigravity_result
+from yaoki.traces.readers.node import Node
 from yaoki.util.sizes import TOOL_OUTPUT_CHARS
 from yaoki.util.text import clip
 
+TIMER_TOOL = "schedule"
+_UNHOOKED_TOOLS = {TIMER_TOOL, "manage_task", "manage_subagents", "define_subagent", "send_message"}
+_TRANSCRIPT_POLLS = 40
+_TRANSCRIPT_POLL_S = 0.05
+
 # The model words these afresh for every call.
-_NARRATION = {"toolSummary", "toolAction"}
+_DISPLAY_ARGUMENTS = {"toolSummary", "toolAction"}
 _RETRY_NOTICE = re.compile(r"\bretryable error|\(attempt \d+\)")
-_CATCH_UP_S = 0.5
-_COUNT_LOOKS = 50
+_LAG_S = 0.5
+_COUNT_POLLS = 50
 
 
-class Narrator:
+@dataclass(frozen=True)
+class UnhookedCall:
+    """A call that fired no hook, as the transcript records it."""
+
+    id: str
+    tool: str
+    args: dict[str, JsonValue]
+    output: str
+
+    def kills(self, call_ids: Iterable[str]) -> str | None:
+        """Return the id of the call that this one cancels, if any.
+
+        The task of call `T:7` is named `T/task-7`, or just `task-7`.
+        """
+        if self.tool != "manage_task" or self.args.get("Action") != "kill":
+            return None
+        trajectory, _, index = str(self.args.get("TaskId")).rpartition("task-")
+        wanted = f"{trajectory.rstrip('/') or self.id.rpartition(':')[0]}:{index}"
+        return wanted if wanted in call_ids else None
+
+
+class Transcript:
+    """Follows the transcript of one trajectory: the agent's, or a sub-agent's."""
+
+    def __init__(self, data_dir: Path, trajectory: str, *, from_now: bool = False) -> None:
+        path = data_dir / "brain" / trajectory / ".system_generated/logs/transcript_full.jsonl"
+        self._trajectory = trajectory
+        self._tail = FileTail(path, offset=path.stat().st_size if from_now and path.exists() else 0)
+        self._asked: dict[int, Node] = {}
+        self._results: dict[int, Node] = {}
+        self._calls: deque[UnhookedCall] = deque()
+
+    async def call_of(self, summary: str) -> UnhookedCall | None:
+        """Return the next call with that summary, waiting briefly for the transcript."""
+        for _ in range(_TRANSCRIPT_POLLS):
+            self._read()
+            for call in self._calls:
+                if call.args.get("toolSummary", summary) == summary:
+                    self._calls.remove(call)
+                    return call
+            await asyncio.sleep(_TRANSCRIPT_POLL_S)
+        return None
+
+    def _read(self) -> None:
+        while lines := self._tail.new_lines():
+            for line in lines:
+                self._add(Node(json_object(line) or {}))
+
+    def _add(self, row: Node) -> None:
+        """Pair calls with results. These follow their reply, but may be written before it."""
+        index = row["step_index"].integer or 0
+        for position, call in enumerate(row["tool_calls"], 1):
+            if call["name"].text in _UNHOOKED_TOOLS:
+                self._asked[index + position] = call
+        if row["type"].text == "GENERIC":
+            self._results[index] = row
+        for answered in sorted(self._asked.keys() & self._results.keys()):
+            call, result = self._asked.pop(answered), self._results.pop(answered)
+            args = call["args"].value
+            self._calls.append(
+                UnhookedCall(
+                    f"{self._trajectory}:{answered}",
+                    call["name"].text,
+                    args if isinstance(args, dict) else {},
+                    parse_antigravity_result(result["content"].text).output,
+                )
+            )
+
+
+class EventConverter:
+    """Merges one turn's steps and hooks into a single ordered stream of events."""
+
     def __init__(
         self,
         session_id: str,
@@ -56,7 +138,7 @@ class Narrator:
         self._cancelled: set[str] = set()
 
     def begin(self) -> None:
-        """Token counts carry over from the session's earlier turns."""
+        """Note the token counts that carry over from the session's earlier turns."""
         self._counted = {key: use.prompt_token_count or 0 for key, use in self._usages().items()}
         self._totals = dict(self._counted)
 
@@ -86,18 +168,18 @@ class Narrator:
             self.release_calls()
 
     def call_started(self, call: types.ToolCall) -> None:
-        """The call is held back for a moment: the reply that made it has yet to be counted."""
+        """Hold the call for a moment, until the reply that made it has its token count."""
         call_id = call.step_id or ""
         if call.name == types.BuiltinTools.RUN_COMMAND:
             self._commands[call_id] = str(call.args.get("CommandLine", ""))
         name = call.name.value if isinstance(call.name, types.BuiltinTools) else call.name
         self._hold(call_id, name, call.args)
-        asyncio.get_running_loop().call_later(_CATCH_UP_S, self.release_calls)
+        asyncio.get_running_loop().call_later(_LAG_S, self.release_calls)
 
     def open_in(self, trajectories: Container[str]) -> list[str]:
-        """The tools of their open commands and timers."""
+        """Return the tool of each open command or timer in these trajectories."""
         # A call that stays open and that the transcript did not name can only be a timer.
-        unnamed = {step_id: TIMER for step_id, call in self._unhooked.items() if call is None}
+        unnamed = {step_id: TIMER_TOOL for step_id, call in self._unhooked.items() if call is None}
         calls = (*self._background.items(), *unnamed.items())
         return [tool for call_id, tool in calls if _trajectory_of(call_id) in trajectories]
 
@@ -112,7 +194,7 @@ class Narrator:
         command = self._commands.pop(call_id, None)
         if ok and command is not None:
             with contextlib.suppress(TimeoutError):
-                code = await asyncio.wait_for(self._exit_codes[command].get(), _CATCH_UP_S)
+                code = await asyncio.wait_for(self._exit_codes[command].get(), _LAG_S)
         end = ToolEnd(
             id=call_id,
             ok=ok and not code,
@@ -127,10 +209,10 @@ class Narrator:
         return end
 
     def _hold(self, call_id: str, tool: str, args: Mapping[str, Any]) -> None:
-        args = {key: value for key, value in args.items() if key not in _NARRATION}
+        args = {key: value for key, value in args.items() if key not in _DISPLAY_ARGUMENTS}
         lane = self._lane(_trajectory_of(call_id))
         self._held.append(ToolStart(id=call_id, tool=tool, args=args, lane=lane))
-        if tool in (types.BuiltinTools.RUN_COMMAND.value, TIMER):
+        if tool in (types.BuiltinTools.RUN_COMMAND.value, TIMER_TOOL):
             self._background[call_id] = tool
 
     async def _unhooked_started(self, step: types.Step) -> None:
@@ -144,7 +226,7 @@ class Narrator:
 
     def _end_unhooked(self, call: UnhookedCall, step: types.Step) -> None:
         # A timer's own output names its task, and would make every wait a new result.
-        output = "The timer has ended." if call.tool == TIMER else call.output
+        output = "The timer has ended." if call.tool == TIMER_TOOL else call.output
         ok = step.status != types.StepStatus.ERROR
         self._end(call.id, step.error or output, ok=ok)
         if ok and (killed := call.kills(self._background)):  # its own hook may never fire
@@ -159,7 +241,7 @@ class Narrator:
 
     def _finished(self, step: types.Step, lane: str | None) -> None:
         if call := self._unhooked.pop(step.id, None):
-            if call.tool != TIMER or call.id in self._background:
+            if call.tool != TIMER_TOOL or call.id in self._background:
                 self._end_unhooked(call, step)
         elif step.type == types.StepType.COMPACTION:
             self._counted[step.trajectory_id] = self._tokens_so_far(step.trajectory_id)
@@ -194,7 +276,7 @@ class Narrator:
             self._texts[step.trajectory_id] = step.content
 
     def _reply_ended(self, trajectory: str) -> None:
-        """The SDK only gives a running total, so a reply's context is what the total rose by."""
+        """Emit the reply. Its context size is the rise in the SDK's running total."""
         total = self._tokens_so_far(trajectory)
         tokens = total - self._counted.get(trajectory, 0)
         # A count that came late must not be added to the next, or the window would look full.
@@ -209,11 +291,11 @@ class Narrator:
         self._emit(Model(text=text or "", context_tokens=tokens or None, lane=lane))
 
     async def _await_count(self, trajectory: str) -> None:
-        """A reply's token count may come a moment after its last step."""
-        for _ in range(_COUNT_LOOKS):
+        """Wait briefly for a reply's token count, which may follow its last step."""
+        for _ in range(_COUNT_POLLS):
             if self._has_new_count(trajectory) or trajectory not in self._texts or self._held:
                 return
-            await asyncio.sleep(_CATCH_UP_S / _COUNT_LOOKS)
+            await asyncio.sleep(_LAG_S / _COUNT_POLLS)
 
     def _has_new_count(self, trajectory: str) -> bool:
         return self._tokens_so_far(trajectory) > self._counted.get(trajectory, 0)

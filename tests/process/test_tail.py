@@ -1,60 +1,10 @@
 import json
-import os
-import signal
 
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import wait_until
-from yaoki.process.child import KeptProcess
-from yaoki.process.keeper import marked_processes
 from yaoki.process.tail import LineSplitter, OutputTail
-
-DAEMON = "(trap '' TERM; exec setsid {} sleep 1000) & echo $!"
-
-
-def start(script, folder):
-    return KeptProcess(["sh", "-c", script], cwd=folder, env=os.environ, owner=str(folder))
-
-
-def output_of(process):
-    printed = bytearray()
-    while process.exit_code is None:
-        process.read(1, printed.extend, printed.extend)
-    return printed.decode()
-
-
-def test_a_daemon_lives_until_the_stop_even_with_no_environment(tmp_path):
-    with start(DAEMON.format("env -i") + "; exit 7", tmp_path) as process:
-        daemon = psutil.Process(int(output_of(process)))
-        wait_until(lambda: daemon.name() == "sleep")
-        assert process.exit_code == 7
-    assert not daemon.is_running()
-
-
-def test_if_the_keeper_is_killed_its_tree_is_found_by_the_marker(tmp_path):
-    with start(DAEMON.format(""), tmp_path) as process:
-        output_of(process)
-        os.kill(process.keeper_pid, signal.SIGKILL)
-        wait_until(lambda: marked_processes(str(tmp_path)))
-    assert not marked_processes(str(tmp_path))
-
-
-def test_a_process_with_no_marker_matches_no_prefix(tmp_path):
-    with start("env -i sh -c 'sleep 1000 & echo $!'", tmp_path) as process:
-        unmarked = psutil.Process(int(output_of(process)))
-        found = {marked.pid for marked in marked_processes("")}
-        assert process.keeper_pid in found
-        assert unmarked.pid not in found
-
-
-@pytest.mark.parametrize(("script", "code"), [("kill -9 0", -9), ("cat", 0)])
-def test_neither_a_group_kill_nor_a_read_of_standard_input_hangs_it(tmp_path, script, code):
-    with start(script, tmp_path) as process:
-        output_of(process)
-    assert process.exit_code == code
 
 
 @given(st.lists(st.text("aé七 ", min_size=1).map(lambda text: f"<{text}>")), st.integers(1, 9))

@@ -1,23 +1,102 @@
-"""The session files under ~/.codex/sessions."""
+"""Read the output of `codex exec --json`, and Codex's session files (rollouts)."""
 
 import re
 from collections.abc import Iterator
 
 from yaoki.traces.events import Alive, ApiError, Compaction, End, Event, Model
 from yaoki.traces.lines import json_object, json_value
-from yaoki.traces.readers.calls import Outcome
-from yaoki.traces.readers.codex_outputs import codex_outcome
+from yaoki.traces.readers.base import Reader, ToolResult
 from yaoki.traces.readers.node import Node
-from yaoki.traces.readers.reader import Reader
+
+_ARGUMENTS = {
+    "command_execution": ("command",),
+    "file_change": ("changes",),
+    "mcp_tool_call": ("server", "arguments"),
+    "collab_tool_call": ("prompt", "receiver_thread_ids"),
+    "web_search": ("query",),
+}
+_RETRY_NOTICES = ("Reconnecting", "stream error")
+_ROW_TYPES = {"thread.started", "turn.started", "turn.completed", "turn.failed"}
 
 _ENVELOPES = {"session_meta", "response_item", "event_msg", "turn_context"}
 _CALLS = {"function_call", "custom_tool_call", "local_shell_call"}
 _ADDED_BY_CODEX = re.compile(r"# AGENTS\.md|<[a-z]+_[a-z_]+>")
 _COMMAND_IN_SCRIPT = re.compile(r'\bcmd"?: ?("(?:[^"\\]|\\.)*+")')
 
+_HEADER_STARTS = ("Chunk ID:", "Command:", "Exit code:", "Wall time", "Script ", "Process ")
+_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})\b", re.MULTILINE)
+_REFUSAL = re.compile(
+    r"(?:\w+ ){1,2}(?:failed|rejected|error)\b|failed (?:to|in) |unsupported (?:custom tool )?call"
+    r"|aborted\b|unable to |err(?:or)?:",
+    re.IGNORECASE,
+)
+
+
+class CodexExec(Reader):
+    """Reads `codex exec --json`, which has no times or context size, and omits some failures."""
+
+    format = "codex-exec-json"
+    agent = "codex"
+
+    def __init__(self, id_prefix: str = "c") -> None:
+        super().__init__(id_prefix)
+        self._last_message = ""
+        self._last_error = ""
+
+    @staticmethod
+    def recognises(row: Node) -> bool:
+        kind = row["type"].text
+        return kind in _ROW_TYPES or (kind.startswith("item.") and "item" in row)
+
+    def read(self, row: Node) -> Iterator[Event]:
+        match row["type"].text:
+            case "thread.started":
+                self.session_id = row["thread_id"].text or None
+            case "turn.started":
+                self._last_message = self._last_error = ""
+                yield self._note_prompt()
+            case "item.started" | "item.completed" as stage:
+                yield from self._item(row["item"], completed=stage == "item.completed")
+            case "error":
+                self._last_error = row["message"].text
+                error = self._api_error(self._last_error)
+                error.will_retry = self._last_error.startswith(_RETRY_NOTICES) or None
+                yield error
+            case "turn.failed":
+                message = row["error"]["message"].text
+                if message != self._last_error:
+                    yield self._api_error(message)
+                yield End(ok=False, text=message)
+            case "turn.completed":
+                yield End(ok=True, text=self._last_message)
+
+    def _item(self, item: Node, *, completed: bool) -> Iterator[Event]:
+        key, kind = item["id"].text, (item["type"] or item["item_type"]).text
+        if kind in _ARGUMENTS:
+            if not completed or key not in self._calls:
+                args = {name: item[name].value for name in _ARGUMENTS[kind]}
+                yield self._calls.start(key, item["tool"].text or kind, args)
+            if completed:
+                yield from self._calls.end(key, _item_result(item))
+        elif kind in ("agent_message", "assistant_message") and completed:
+            self._last_message = item["text"].text
+            yield Model(text=self._last_message)
+        elif kind == "reasoning":
+            yield Alive(sign="stream")
+
+
+def _item_result(item: Node) -> ToolResult:
+    output = item["aggregated_output"] or item["error"]["message"] or item["result"]["content"]
+    exit_code = item["exit_code"].integer
+    failed = item["status"].text in ("failed", "declined") or exit_code or item["error"]
+    return ToolResult(output.prose, not failed, exit_code)
+
 
 class CodexRollout(Reader):
-    """A reply's token count is written after its calls, so these carry the count before it."""
+    """Reads the session files under ~/.codex/sessions.
+
+    A reply's token count is written after its calls, so a reply with calls has the previous count.
+    """
 
     format = "codex-rollout"
     agent = "codex"
@@ -71,7 +150,7 @@ class CodexRollout(Reader):
         elif role == "user" and not _ADDED_BY_CODEX.match(words):
             self._reply_has_calls = False
             yield from self.finish()
-            yield self._prompted(words)
+            yield self._note_prompt(words)
 
     def _call(self, item: Node) -> Iterator[Event]:
         if not self._reply_has_calls:
@@ -80,14 +159,14 @@ class CodexRollout(Reader):
         self._reply_has_calls, self._exit_code = True, None
         yield self._calls.start(item["call_id"].text, item["name"].text or "shell", _args(item))
 
-    def _outcome(self, output: Node) -> Outcome:
-        outcome = codex_outcome((output["content"] or output).prose)
+    def _outcome(self, output: Node) -> ToolResult:
+        outcome = parse_codex_result((output["content"] or output).prose)
         exit_code, self._exit_code = self._exit_code, None
         if output["success"].value is False:
             return outcome._replace(ok=False)
         # A script may print a command's output and leave out its exit code.
         if outcome.ok is None and output.prose.startswith("Script completed"):
-            return Outcome.of_command(outcome.output, exit_code)
+            return ToolResult.of_command(outcome.output, exit_code)
         return outcome
 
     def _notice(self, notice: Node) -> Iterator[Event]:
@@ -134,3 +213,37 @@ def _args(call: Node) -> object:
     if commands := [command for each in quoted if (command := json_value(each))]:
         return {"cmd": "\n".join(commands), "input": source}
     return {"input": source}
+
+
+def parse_codex_result(text: str) -> ToolResult:
+    """Parse the text that the model saw, which is all that Codex records of a result."""
+    if chunk := _parse_chunk(text):
+        return chunk
+    header, found, body = text.partition("\nOutput:")
+    if not (found and header.startswith(_HEADER_STARTS)):
+        return ToolResult(text, False if _REFUSAL.match(text) else None)
+    # The header is left out because its ids and times differ between two like results.
+    body = body.lstrip("\r\n")
+    if header.startswith("Script "):
+        return _parse_script_result(header, body)
+    codes = _EXIT_CODE.findall(header)
+    return ToolResult.of_command(body, int(codes[-1]) if codes else None)
+
+
+def _parse_script_result(header: str, body: str) -> ToolResult:
+    """Parse the JavaScript tool's output, which often holds the results of several commands."""
+    parts = [_parse_chunk(line) or ToolResult(line) for line in body.split("\n")]
+    codes = [part.exit_code for part in parts if part.exit_code is not None]
+    outcome = ToolResult.of_command(
+        "\n".join(part.output for part in parts), max(codes, key=bool, default=None)
+    )
+    return outcome._replace(ok=False) if header.startswith("Script failed") else outcome
+
+
+def _parse_chunk(text: str) -> ToolResult | None:
+    result = Node(json_object(text) if '"output"' in text else None)
+    if "chunk_id" in result or "exit_code" in result:
+        return ToolResult.of_command(result["output"].text, result["exit_code"].integer)
+    if "exit_code" in result["metadata"]:
+        return ToolResult.of_command(result["output"].text, result["metadata"]["exit_code"].integer)
+    return None

@@ -1,14 +1,14 @@
-"""The transcript.jsonl and transcript_full.jsonl that Antigravity keeps for a conversation."""
+"""Read Antigravity's transcripts, and the stream-json output of its `agy` command."""
 
+import json
 import re
 from collections import deque
 from collections.abc import Iterator
 
-from yaoki.traces.events import Compaction, End, Event, Model
+from yaoki.traces.events import Alive, ApiError, Compaction, End, Event, Model
 from yaoki.traces.lines import json_value
-from yaoki.traces.readers.calls import Outcome
+from yaoki.traces.readers.base import Reader, ToolResult
 from yaoki.traces.readers.node import Node
-from yaoki.traces.readers.reader import Reader
 
 _TIMES = re.compile(r"\s*(?:Created At: \S+\s*)?(?:Completed At: (\S+)\s*)?")
 _EXIT_CODE = re.compile(
@@ -19,16 +19,22 @@ _ERROR_STARTS = ("Encountered error in ", "Error invalid tool call")
 _FAILED = {"ERROR", "FAILED", "CANCELED", "CANCELLED", "INVALID"}
 _STEPS_OUT_OF_ORDER = 32
 
+_FINISHED = {"DONE", "ERROR", "CANCELED", "CANCELLED"}
 
-def antigravity_outcome(content: str) -> Outcome:
+
+def parse_antigravity_result(content: str) -> ToolResult:
+    """Parse a result's text for its exit code, and drop its timestamps."""
     output = _TIMES.sub("", content, count=1)
     if found := _EXIT_CODE.match(output):
-        return Outcome.of_command(output, int(found[1] or 0))
-    return Outcome(output, ok=not output.startswith(_ERROR_STARTS))
+        return ToolResult.of_command(output, int(found[1] or 0))
+    return ToolResult(output, ok=not output.startswith(_ERROR_STARTS))
 
 
 class AntigravityTranscript(Reader):
-    """Calls have no ids: the steps after a reply are the results of its calls, in order."""
+    """Reads transcript.jsonl and transcript_full.jsonl.
+
+    Calls have no ids: the steps after a reply are the results of its calls, in order.
+    """
 
     format = "antigravity-transcript"
     agent = "antigravity"
@@ -72,7 +78,7 @@ class AntigravityTranscript(Reader):
         self._now = step["created_at"].epoch
         if kind == "USER_INPUT":
             request = content.partition("</USER_REQUEST>")[0].removeprefix("<USER_REQUEST>")
-            yield self._prompted(request.strip())
+            yield self._note_prompt(request.strip())
         elif kind == "PLANNER_RESPONSE":
             self._reply, self._turn_is_open = step, bool(step["tool_calls"] or not content)
             if not step["tool_calls"]:
@@ -85,7 +91,7 @@ class AntigravityTranscript(Reader):
             yield Compaction()  # every conversation gets checkpoint 0, however short it is
 
     def _release(self) -> Iterator[Event]:
-        """A reply is dated when it was asked for. It ended when its first call began."""
+        """Emit the held reply. It is dated by its first call, as its own time is the request's."""
         reply, self._reply = self._reply, None
         if reply is None:
             return
@@ -100,9 +106,9 @@ class AntigravityTranscript(Reader):
     def _result(self, step: Node) -> Iterator[Event]:
         yield from self._release()
         content = step["content"].text or step["error"].text
-        outcome = antigravity_outcome(content)
+        outcome = parse_antigravity_result(content)
         if (exit_code := step["exit_code"].integer) is not None:
-            outcome = Outcome.of_command(outcome.output, exit_code)
+            outcome = ToolResult.of_command(outcome.output, exit_code)
         if step["status"].text in _FAILED or step["type"].text == "ERROR_MESSAGE" or step["error"]:
             outcome = outcome._replace(ok=False)
         elif step["status"].text == "RUNNING":
@@ -114,7 +120,7 @@ class AntigravityTranscript(Reader):
 
 
 def _decoded(args: object) -> object:
-    """The short transcript encodes each argument as JSON once more, and may cut it short."""
+    """Decode the arguments, which the short transcript encodes twice and may cut short."""
     if not isinstance(args, dict):
         return json_value(args) or args if isinstance(args, str) else args
     if not any(isinstance(value, str) and value.startswith('"') for value in args.values()):
@@ -123,3 +129,81 @@ def _decoded(args: object) -> object:
         return args
     decoded = {name: json_value(value) for name, value in args.items()}
     return {name: args[name] if value is None else value for name, value in decoded.items()}
+
+
+class AntigravityStream(Reader):
+    """Reads the output of `agy -p --output-format stream-json`.
+
+    A step is reported any number of times while it is ACTIVE, and once more when it ends.
+    """
+
+    format = "antigravity-stream-json"
+    agent = "antigravity"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._deltas: list[str] = []
+        self._has_checkpoint = False
+
+    @staticmethod
+    def recognises(row: Node) -> bool:
+        kind = row["event"].text
+        return kind in ("init", "step_update", "result") and kind in row
+
+    def read(self, row: Node) -> Iterator[Event]:
+        match row["event"].text:
+            case "init":
+                self.session_id = row["conversation_id"].text or None
+                yield self._note_prompt()
+            case "step_update":
+                yield from self._step(row["step_update"])
+            case "result":
+                result = row["result"]
+                if error := _error_text(result["error"]):
+                    yield self._failure(result["error"])
+                ok = result["status"].text == "SUCCESS"
+                yield End(ok=ok, text=result["response"].text or error)
+
+    def _step(self, step: Node) -> Iterator[Event]:
+        kind, finished = step["step_type"].text, step["state"].text in _FINISHED
+        if kind == "tool" or step["tool_name"]:
+            yield from self._call(step, finished=finished)
+        elif kind == "agent_response":
+            self._deltas.append(step["text_delta"].text)
+            if not finished:
+                yield Alive(sign="stream")
+                return
+            tokens = step["usage"].total("input_tokens", "cache_read_tokens")
+            yield Model(text="".join(self._deltas), context_tokens=tokens)
+            self._deltas.clear()
+        elif kind == "checkpoint" and finished:
+            if self._has_checkpoint:  # every conversation gets one, however short it is
+                yield Compaction()
+            self._has_checkpoint = True
+        elif kind == "checkpoint" and self._has_checkpoint:
+            yield Alive(sign="compacting")
+        elif _error_text(step["error"]):
+            yield self._failure(step["error"])
+
+    def _failure(self, error: Node) -> ApiError:
+        """Classify the whole of a structured error, since its details name the quota."""
+        return self._api_error(error.text or json.dumps(error.value))
+
+    def _call(self, step: Node, *, finished: bool) -> Iterator[Event]:
+        key, info = f"{step['conversation_id'].text}/{step['step_index'].text}", step["tool_info"]
+        if key not in self._calls:
+            args = info["parameters"] or step["subagent_info"]
+            yield self._calls.start(key, (step["tool_name"] or info["name"]).text, args.value)
+        if not finished:
+            return
+        error = _error_text(info["error"] or step["error"])
+        outcome = parse_antigravity_result(error or (info["output"] or info["result"]).prose)
+        if (exit_code := info["exit_code"].integer) is not None:
+            outcome = ToolResult.of_command(outcome.output, exit_code)
+        if error or step["state"].text != "DONE":
+            outcome = outcome._replace(ok=False)
+        yield from self._calls.end(key, outcome)
+
+
+def _error_text(error: Node) -> str:
+    return error.text or error["message"].text

@@ -1,12 +1,11 @@
-"""Gemini CLI's chat files: a log of changes to a list of messages, or (older) the list itself."""
+"""Read Gemini CLI's chat files: a log of changes to a list of messages, or the list itself."""
 
 import re
 from collections.abc import Iterator
 
 from yaoki.traces.events import End, Event, Model
-from yaoki.traces.readers.calls import Outcome
+from yaoki.traces.readers.base import Reader, ToolResult
 from yaoki.traces.readers.node import Node
-from yaoki.traces.readers.reader import Reader
 
 # The shell tool's own closing lines. A command may print "Exit Code: 1" too, but not there.
 _TRAILER = re.compile(
@@ -18,14 +17,15 @@ _TRAILER_CHARS = 800
 _FINISHED = {"success", "error", "cancelled"}
 
 
-def gemini_shell_outcome(output: str) -> Outcome:
+def parse_gemini_shell_result(output: str) -> ToolResult:
+    """Parse the exit code from the end of the shell tool's output."""
     trailer = _TRAILER.search(output, max(0, len(output) - _TRAILER_CHARS))
     exit_code = int(trailer[1]) if trailer and trailer[1] else None
-    return Outcome(output, not exit_code, exit_code)
+    return ToolResult(output, not exit_code, exit_code)
 
 
 class GeminiChat(Reader):
-    """Any row can rewrite earlier ones, so the events come once the last row is read."""
+    """Reads a chat file. Any row can rewrite earlier ones, so all events come at the end."""
 
     format = "gemini-chat"
     agent = "gemini"
@@ -59,7 +59,7 @@ class GeminiChat(Reader):
             words = message["content"].prose
             match message["type"].text:
                 case "user" if words and not words.startswith("<session_context>"):
-                    yield self._prompted(words)
+                    yield self._note_prompt(words)
                 case "gemini":
                     yield from self._reply(message, words)
                 case "error" if "API Error" in words:
@@ -81,12 +81,12 @@ class GeminiChat(Reader):
                 yield from self._calls.end(str(position), _outcome(call))
 
 
-def _outcome(call: Node) -> Outcome:
+def _outcome(call: Node) -> ToolResult:
     parts = list(call["result"]) or [call["result"]]
     response = parts[0]["functionResponse"]["response"]
     output = (response["error"] or response["output"] or call["result"]).prose
     if call["status"].text != "success" or response["error"]:
-        return gemini_shell_outcome(output or call["resultDisplay"].text)._replace(ok=False)
+        return parse_gemini_shell_result(output or call["resultDisplay"].text)._replace(ok=False)
     if call["name"].text == "run_shell_command":
-        return gemini_shell_outcome(output)
-    return Outcome(output, ok=True)
+        return parse_gemini_shell_result(output)
+    return ToolResult(output, ok=True)

@@ -1,18 +1,27 @@
-"""Antigravity as an agent: one turn of the SDK per child process."""
+"""The adapter for Antigravity, which starts one child process for each turn."""
 
 import importlib.util
 import uuid
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from yaoki.agents.adapter import Adapter, Launch
-from yaoki.agents.antigravity.turn import Turn
 from yaoki.config.settings import Job
 from yaoki.process.child import python_module
 from yaoki.traces.events import Alive, Event, parse_event
 from yaoki.traces.lines import json_object
 from yaoki.util.errors import InputError
 from yaoki.util.files import write_atomically
+
+
+class TurnRequest(BaseModel):
+    """The input of the child process."""
+
+    job: Job
+    message: str
+    session_id: str
 
 
 class Antigravity(Adapter):
@@ -38,10 +47,10 @@ class Antigravity(Adapter):
     def start(self, prompt: str) -> Launch:
         assert self.session_id
         self._resumable = False
-        turn = Turn(job=self.job, message=prompt, session_id=self.session_id)
+        turn = TurnRequest(job=self.job, message=prompt, session_id=self.session_id)
         turn_file = self.state_dir / "turn.json"
         write_atomically(turn_file, turn.model_dump_json())
-        return Launch(python_module("yaoki.agents.antigravity.program"), stdin=turn_file)
+        return Launch(python_module("yaoki.agents.antigravity.sdk_runner"), stdin=turn_file)
 
     def resume(self, message: str) -> Launch | None:
         return self.start(message) if self._resumable else None
