@@ -44,7 +44,7 @@ def ledger_text(size: int, *, by_hand: bool) -> str:
     return "".join(lines)
 
 
-def cpu_s(arguments: list[str], ledger: str, settings: str = "", repeats: int = 5) -> float:
+def cpu_s(arguments: list[str], ledger: str, settings: str = "", repeats: int = 2) -> float:
     """The least of several tries, each in a new project."""
     times = []
     for _ in range(repeats):
@@ -82,7 +82,7 @@ def recall_against_scan() -> None:
 def growth() -> None:
     ledgers = [ledger_text(size, by_hand=False) for size in (0, 10_000, 100_000)]
     for command in ("collapse", "report"):
-        empty, small, large = (cpu_s(["-m", "yaoki", command], text, repeats=2) for text in ledgers)
+        empty, small, large = (cpu_s(["-m", "yaoki", command], text) for text in ledgers)
         print(
             f"{command}: {small:.2f} s at 10,000 and {large:.2f} s at 100,000; "
             f"{(large - empty) / (small - empty):.1f} × after {empty:.2f} s of start-up"
