@@ -1,83 +1,25 @@
-"""A real `yaoki up`, and the requests that Prefect's UI would send to its server."""
+import contextlib
+import io
+from types import SimpleNamespace
 
-import os
-import socket
-import subprocess
-import sys
-from datetime import UTC, datetime, timedelta
-
-import psutil
-
-from tests.conftest import FOREIGN
-from tests.runs.support import PrefectApi
-from tests.support import YAOKI, wait_until
-
-PREFECT = [sys.executable, "-P", "-m", "prefect", "--no-prompt"]
+from yaoki.cli.main import main
+from yaoki.config.project import Project
+from yaoki.ops.deployments import deployments_file
+from yaoki.ops.scaffold import scaffold
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+def initialised(project, *edits):
+    list(scaffold(project))
+    text = deployments_file(project).read_text()
+    for old, new in edits:
+        text = text.replace(old, new, 1)
+    deployments_file(project).write_bytes(text.encode())
+    return Project.at(project.root)
 
 
-def scratch_environment(home):
-    env = {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN)}
-    return env | {
-        "HOME": str(home),
-        "YAOKI_HOME": str(home / "yaoki"),
-        "PREFECT_HOME": str(home / "prefect"),
-        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-        "PREFECT_WORKER_QUERY_SECONDS": "1",
-        "DO_NOT_TRACK": "1",
-    }
-
-
-class Deployments(PrefectApi):
-    def trigger(self, title, *, days_late=0, **parameters):
-        due = (datetime.now(UTC) - timedelta(days=days_late)).isoformat()
-        state = {"type": "SCHEDULED", "state_details": {"scheduled_time": due}}
-        path = f"/deployments/{self.ask(f'/deployments/name/{title}')['id']}/create_flow_run"
-        return self.ask(path, {"parameters": parameters, "state": state})["id"]
-
-    def end_of(self, flow_run_id):
-        wait_until(lambda: self.ask(f"/flow_runs/{flow_run_id}")["end_time"], pause=0.5)
-        return self.state_of(flow_run_id)
-
-    def answers(self):
-        try:
-            return self.ask("/health")
-        except OSError:
-            return False
-
-
-class Up(Deployments):
-    def __init__(self, root, env, *, port):
-        super().__init__(f"http://127.0.0.1:{port}/api")
-        self.env = env | {"NIGHT": str(root)}
-        self._command = [*YAOKI, "up", "--project", root, "--port", str(port)]
-        self._log = root.with_suffix(".log")
-
-    def __enter__(self):
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                self._command, env=self.env, stdout=log, stderr=log, start_new_session=True
-            )
-        wait_until(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, 300)
-        assert self.process.poll() is None, self.output
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-
-    @property
-    def output(self):
-        return self._log.read_text()
-
-    def prefect_process(self, role):
-        """Its `server` or its `worker`: the child of one of its keepers."""
-        keepers = psutil.Process(self.process.pid).children()
-        (found,) = wait_until(
-            lambda: [p for keeper in keepers for p in keeper.children() if role in p.cmdline()]
-        )
-        return found
+def command(project, *words):
+    """Run a command in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = main([*map(str, words), "--project", str(project.root)])
+    return SimpleNamespace(returncode=status, stdout=out.getvalue(), stderr=err.getvalue())

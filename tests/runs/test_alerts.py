@@ -1,45 +1,151 @@
+"""Alerts against a real web hook on loopback."""
+
 import os
+import shutil
+import subprocess
+import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from yaoki.drill.inbox import Inbox
-from yaoki.runs.alerts import AlertKind, Delivery, alert, alert_service
+from tests.support import wait_until
+from yaoki.drill.loopback import Inbox
+from yaoki.runs import alerts
+from yaoki.runs.alerts import (
+    PHONE_CHARS,
+    AlertKind,
+    Delivery,
+    QueuedAlert,
+    alert,
+    alert_service,
+    deliver_queued,
+    merge_alerts,
+    queued_alerts,
+)
+from yaoki.util.locks import is_locked
+
+
+class Hook(Inbox):
+    is_down = False
+
+    def answer(self, call, body):
+        if self.is_down:
+            call.send_json(503, {})
+        else:
+            super().answer(call, body)
 
 
 @pytest.fixture
-def inbox(project):
+def hook(project):
     project.settings_file.write_text('notify = ["${ALERT_URL}"]')
-    with Inbox() as inbox:
-        yield inbox
+    with Hook() as hook:
+        hook.env = {"ALERT_URL": hook.apprise_url}
+        yield hook
+    shutil.rmtree(project.state / "alerts", ignore_errors=True)
 
 
-def fail(project, url, kind=AlertKind.FAILED):
-    return alert(project, {"ALERT_URL": url}, kind, "title", "body")
+@pytest.fixture
+def no_sender(monkeypatch):
+    monkeypatch.setattr(alerts, "start_sender", lambda *_: None)
 
 
-def test_processes_at_once_send_one_alert_of_a_kind(project, inbox):
-    with ProcessPoolExecutor(4, mp_context=get_context("spawn")) as pool:
-        deliveries = list(pool.map(fail, [project] * 8, [inbox.apprise_url] * 8))
-    assert deliveries.count(Delivery.SENT) == len(inbox.messages) == 1
-    assert fail(project, inbox.apprise_url, AlertKind.BLOCKED) is Delivery.SENT
+def fail(project, env, job="job", kind=AlertKind.FAILED):
+    return alert(project, env, kind, f"yaoki: {job} {kind}", f"{job} broke")
 
 
-def test_after_ten_minutes_the_next_one_goes_out(project, inbox):
-    fail(project, inbox.apprise_url)
+def ten_minutes_pass(project):
     os.utime(project.state / "alert-failed", (time.time() - 601,) * 2)
-    assert fail(project, inbox.apprise_url) is Delivery.SENT
 
 
-def test_an_alert_that_was_not_delivered_does_not_silence_the_next(project, inbox):
-    with Inbox() as closed:
-        pass
-    assert fail(project, closed.apprise_url) is Delivery.FAILED
-    assert fail(project, inbox.apprise_url) is Delivery.SENT
+@pytest.mark.usefixtures("no_sender")
+def test_alerts_at_once_make_two_messages_that_hold_them_all(project, hook):
+    jobs = [f"job{number}" for number in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda job: fail(project, hook.env, job), jobs))
+    assert fail(project, hook.env, "last") is Delivery.HELD
+    assert len(hook.messages) == 1
+    ten_minutes_pass(project)
+    deliver_queued(project, hook.env)
+    assert len(hook.messages) == 2
+    assert [" ".join(hook.messages).count(f"{job} broke") for job in [*jobs, "last"]] == [1] * 9
+    assert fail(project, hook.env) is Delivery.HELD
+    assert fail(project, hook.env, kind=AlertKind.WAITING) is Delivery.SENT
 
 
-def test_a_pushover_url_is_accepted(project, inbox):
+def test_held_alerts_arrive_after_their_process_has_exited_and_the_sender_then_ends(project, hook):
+    script = """if True:
+        import os
+        from yaoki.config.project import Project
+        from yaoki.runs.alerts import alert
+        for job in "abc":
+            alert(Project.at("."), os.environ, "failed", f"yaoki: {job} failed", "It broke.")
+    """
+    subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=project.root,
+        env=os.environ | hook.env,
+        check=True,
+        capture_output=True,
+    )
+    assert hook.titles == ["yaoki: a failed"]
+    ten_minutes_pass(project)
+    wait_until(lambda: not queued_alerts(project))
+    assert hook.titles == ["yaoki: a failed", "yaoki: b failed, c failed"]
+    wait_until(lambda: not is_locked(project.state / "alert-sender.lock"))
+
+
+def test_an_alert_that_was_not_delivered_is_retried_and_its_url_is_not_stored(project, hook):
+    hook.is_down = True
+    assert fail(project, hook.env) is Delivery.FAILED
+    assert not any(hook.apprise_url in path.read_text() for path in queued_alerts(project))
+    hook.is_down = False
+    assert wait_until(lambda: hook.titles) == ["yaoki: job failed"]
+
+
+@pytest.mark.usefixtures("no_sender")
+def test_a_retry_goes_only_to_the_url_that_failed(project, hook):
+    with Hook() as other:
+        project.settings_file.write_text(f"notify = {[hook.apprise_url, other.apprise_url]}")
+        other.is_down = True
+        assert fail(project, {}) is Delivery.FAILED
+        assert deliver_queued(project, {}) == {"failed"}
+        other.is_down = False
+        assert not deliver_queued(project, {})
+    assert hook.messages == other.messages == ["job broke"]
+
+
+@pytest.mark.usefixtures("no_sender")
+def test_an_alert_is_sent_though_it_cannot_be_queued(project, hook):
+    (project.state / "alerts").touch()
+    assert fail(project, hook.env) is Delivery.SENT
+
+
+@pytest.mark.usefixtures("no_sender")
+def test_a_hook_on_loopback_is_reached_with_a_proxy_set(project, hook, monkeypatch):
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    with Hook() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        fail(project, hook.env)
+    assert (hook.messages, proxy.messages) == (["job broke"], [])
+
+
+@given(st.lists(st.integers(0, 700), min_size=2, max_size=40))
+def test_a_phone_shows_every_jobs_name_and_nothing_is_left_out_of_the_whole(project, lengths):
+    raised = datetime.now(UTC)
+    queued = [
+        QueuedAlert(kind="failed", title=f"yaoki: job{n} failed", body="x" * size, raised=raised)
+        for n, size in enumerate(lengths)
+    ]
+    _, body = merge_alerts(queued, project)
+    assert all(f"job{n} failed" in body[:PHONE_CHARS] for n in range(len(lengths)))
+    assert all(f"job{n} failed\n{'x' * size}" in body for n, size in enumerate(lengths))
+
+
+def test_a_pushover_url_is_accepted(project, hook):
     (service,) = alert_service(project, {"ALERT_URL": f"pover://{'u' * 30}@{'a' * 30}"})
     assert service.service_name == "Pushover"

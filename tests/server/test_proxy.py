@@ -3,8 +3,8 @@ import os
 import httpx
 import pytest
 
-from tests.ops.support import free_port
-from yaoki.drill.inbox import Inbox
+from tests.server.support import free_port
+from yaoki.drill.loopback import Inbox
 from yaoki.util.proxy import loopback_unproxied, with_loopback_unproxied
 
 LOOPBACK = "localhost,127.0.0.1,::1"

@@ -4,12 +4,13 @@ from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
 from yaoki.ops.digest import compose_digest, send_digest
+from yaoki.server.connection import deployment_api
 
 
 def digest(*, send: bool = False, project: ProjectOption = HERE, json: JsonFlag = False) -> None:
     """Sum up the night in one message, with the next command for each job.
 
-    To get it each morning, take the comment marks off its entry in prefect.yaml.
+    To get it each morning, uncomment its entry in prefect.yaml.
 
     Parameters
     ----------
@@ -17,7 +18,8 @@ def digest(*, send: bool = False, project: ProjectOption = HERE, json: JsonFlag 
         Also send it to `notify` in yaoki.toml.
     """
     folder = Project.at(project)
-    title, body = compose_digest(folder)
+    with deployment_api(folder) as api:
+        title, body = compose_digest(folder, api)
     if json:
         print_json({"title": title, "body": body})
     else:

@@ -9,10 +9,10 @@ from slugify import slugify
 from yaoki.cli.options import HERE, Port, ProjectOption
 from yaoki.cli.output import say, warn
 from yaoki.config.project import Project
-from yaoki.ops.service_files import launchd_plist, systemd_unit
+from yaoki.ops.service_files import launchd_plist, launchd_warning, systemd_unit
 from yaoki.process.child import python_module
 
-# Where things are. Keys are left out, since a unit is a plain file that others may read.
+# No keys, since a unit is a plain file that others may read.
 _CARRIED_OVER = ("PATH", "LANG", "PREFECT_HOME", "PREFECT_API_URL")
 
 _SYSTEMD_STEPS = """
@@ -49,6 +49,8 @@ def service(
     if manager == "launchd" or (manager is None and sys.platform == "darwin"):
         say(launchd_plist(folder, name, argv, env))
         warn(_LAUNCHD_STEPS.format(name=name))
+        if warning := launchd_warning(folder):
+            warn(f"Warning: {warning}")
     else:
         say(systemd_unit(folder, argv, env))
         warn(_SYSTEMD_STEPS.format(name=name))

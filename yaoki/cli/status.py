@@ -7,11 +7,11 @@ from pydantic import JsonValue
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
-from yaoki.ops.deployments import Deployment, read_deployments
-from yaoki.ops.job_status import Standing, standings
-from yaoki.ops.status_text import details, heartbeat_of, when
+from yaoki.ops.deployed import DeploymentState, deployment_states
+from yaoki.ops.job_status import JobStatus, job_statuses
+from yaoki.ops.status_text import details, read_heartbeat, when
 from yaoki.runs.run_report import as_json
-from yaoki.server.connection import settle_and_report
+from yaoki.server.connection import deployment_api, settle_and_report
 from yaoki.util.errors import InputError
 
 
@@ -26,46 +26,49 @@ def status(*, limits: bool = False, project: ProjectOption = HERE, json: JsonFla
     folder = Project.at(project)
     settle_and_report(folder)
     now = datetime.now(UTC)
-    jobs = standings(folder, _deployments(folder), now)
+    jobs = job_statuses(folder, _deployments(folder), now)
     if json:
-        for standing in jobs:
-            print_json(_as_json(standing))
+        for job in jobs:
+            print_json(_as_json(job))
     elif jobs:
-        say("\n\n".join(_as_text(standing, folder, now, limits=limits) for standing in jobs))
+        say("\n\n".join(_as_text(job, folder, now, limits=limits) for job in jobs))
     else:
         say(f"{folder.root} has no jobs and no runs. `yaoki init` sets it up.")
 
 
-def _deployments(project: Project) -> list[Deployment]:
+def _deployments(project: Project) -> list[DeploymentState]:
     try:
-        return read_deployments(project)
+        with deployment_api(project) as api:
+            return deployment_states(project, api)
     except InputError as error:
         warn(f"{error} Missed runs cannot be shown.")
         return []
 
 
-def _as_text(standing: Standing, project: Project, now: datetime, *, limits: bool) -> str:
-    lines = list(details(standing, project, now))
-    if limits and (latest := next(iter(standing.live), standing.last)):
+def _as_text(job: JobStatus, project: Project, now: datetime, *, limits: bool) -> str:
+    lines = list(details(job, project, now))
+    if limits and (latest := next(iter(job.live), job.last)):
         lines += [f"{name}: {origin}" for name, origin in latest[1].limits.items()]
-    if standing.next_due:
-        lines.append(f"Next due: {when(standing.next_due, project)}")
-    lines.append(f"$ {standing.next_command()}")
-    return "\n  ".join([f"{standing.job}: {standing.state}", *lines])
+    lines += job.schedule_notes
+    if job.next_due:
+        lines.append(f"Next due: {when(job.next_due, project)}")
+    lines.append(f"$ {job.next_command()}")
+    return "\n  ".join([f"{job.job}: {job.state}", *lines])
 
 
-def _as_json(standing: Standing) -> dict[str, JsonValue]:
+def _as_json(job: JobStatus) -> dict[str, JsonValue]:
     return {
-        "job": standing.job,
-        "state": standing.state,
+        "job": job.job,
+        "state": job.state,
         "live": [
             as_json(record, folder) | {"heartbeat": beat.model_dump() if beat else None}
-            for folder, record in standing.live
-            for beat in [heartbeat_of(folder)]
+            for folder, record in job.live
+            for beat in [read_heartbeat(folder)]
         ],
-        "last": as_json(standing.last[1], standing.last[0]) if standing.last else None,
-        "missed": [moment.isoformat() for moment in standing.missed],
-        "skipped": [(run.scheduled or run.started).isoformat() for run in standing.skipped],
-        "next_due": standing.next_due.isoformat() if standing.next_due else None,
-        "next_command": standing.next_command(),
+        "last": as_json(job.last[1], job.last[0]) if job.last else None,
+        "missed": [moment.isoformat() for moment in job.missed],
+        "skipped": [(run.scheduled or run.started).isoformat() for run in job.skipped],
+        "next_due": job.next_due.isoformat() if job.next_due else None,
+        "schedule_notes": list(job.schedule_notes),
+        "next_command": job.next_command(),
     }

@@ -1,4 +1,4 @@
-"""After a long sleep, a worker starts every late run at once. One of them is enough."""
+"""Run a scheduled flow once when a worker starts all its late runs together, as after a sleep."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +13,10 @@ CAUGHT_UP = "Another run has caught up since this was due."
 
 
 @contextmanager
-def turn(project: Project, chore: str, *, due: datetime) -> Iterator[bool]:
-    """Wait for the chore's other runs, then say whether what fell due at `due` is still undone."""
-    done_file = project.state / f"{chore}-done.txt"
-    with FileLock(project.state / f"{chore}.lock"):
+def catch_up_once(project: Project, flow: str, *, due: datetime) -> Iterator[bool]:
+    """Wait for the flow's other runs, then yield whether none has succeeded since `due`."""
+    done_file = project.state / f"{flow}-done.txt"
+    with FileLock(project.state / f"{flow}.lock"):
         now = datetime.now(UTC)
         try:
             is_done = due <= datetime.fromisoformat(done_file.read_text()) <= now
@@ -25,3 +25,6 @@ def turn(project: Project, chore: str, *, due: datetime) -> Iterator[bool]:
         yield not is_done
         if not is_done:
             write_atomically(done_file, now.isoformat())
+
+
+turn = catch_up_once

@@ -1,24 +1,90 @@
-"""Reading prefect.yaml."""
+"""Read the deployments in prefect.yaml, and work out when their schedules are due."""
 
+import contextlib
 import heapq
 from collections.abc import Container, Iterator
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
 
 import yaml
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from cronsim import CronSim, CronSimError
+from dateutil.rrule import rrulestr
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from yaoki.config.loading import explain, read_text, suggestion
 from yaoki.config.project import Project
-from yaoki.ops.schedules import Schedule
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
 _PREFIX = "yaoki.flows."
-_PREFECTS_OWN_KEYS = {
-    *("version", "version_type", "tags", "description", "flow_name", "triggers", "sla"),
+_TIMING_KEYS = ("schedule", "schedules", "paused")
+_OTHER_KEYS = {
+    *("version", "version_type", "tags", "description", "triggers", "sla"),
     *("enforce_parameter_schema", "build", "push", "pull"),
 }
+_CRON_NAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+class Schedule(BaseModel):
+    """When a deployment is due. Prefect fires it; yaoki only checks and reports it."""
+
+    cron: str | None = None
+    day_or: bool = True
+    interval: Annotated[timedelta, Field(gt=timedelta())] | None = None
+    anchor_date: datetime | None = None
+    rrule: str | None = None
+    timezone: ZoneInfo | None = None
+    active: bool | None = None
+    parameters: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _check_timing(self) -> Self:
+        if not (self.cron or self.interval or self.rrule):
+            raise ValueError("needs `cron`, `interval` or `rrule`")
+        try:
+            next(self.times_after(datetime.now(UTC)), None)
+        except CronSimError as error:
+            raise ValueError(
+                f"`{self.cron}` is not a cron line ({error}). 02:00 each day is `0 2 * * *`"
+            ) from None
+        return self
+
+    @property
+    def timing(self) -> str:
+        return str(self.cron or self.interval or self.rrule)
+
+    def times_after(self, moment: datetime) -> Iterator[datetime]:
+        """Yield the due times after `moment`. An interval with no anchor counts from there."""
+        local = moment.astimezone(self.timezone or UTC)
+        if self.cron:
+            yield from self._by_cron(_CRON_NAMES.get(self.cron.lower(), self.cron), local)
+        elif self.interval:
+            anchor = self.anchor_date or local
+            anchor = anchor if anchor.tzinfo else anchor.replace(tzinfo=local.tzinfo)
+            due = anchor + (local - anchor) // self.interval * self.interval
+            while True:
+                yield (due := due + self.interval)
+        elif self.rrule:
+            midnight = local.replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
+            rule = rrulestr(self.rrule, dtstart=midnight, ignoretz=True)
+            for due in rule.xafter(local.replace(tzinfo=None)):
+                yield due.replace(tzinfo=local.tzinfo)
+
+    def _by_cron(self, line: str, local: datetime) -> Iterator[datetime]:
+        fields = line.split()
+        times = CronSim(" ".join(fields[5:] + fields[:5]), local)  # Prefect has seconds last
+        times.day_and |= not self.day_or
+        return times
 
 
 class WorkPool(BaseModel):
@@ -32,6 +98,7 @@ class Deployment(BaseModel):
 
     name: str | None = None
     entrypoint: str | None = None
+    flow_name: str | None = None
     parameters: dict[str, JsonValue] | None = None
     work_pool: WorkPool | None = None
     schedule: Schedule | None = None
@@ -41,24 +108,37 @@ class Deployment(BaseModel):
 
     @property
     def flow(self) -> str | None:
-        """`agent-run`, `monthly` or `digest`. None for a flow that is not yaoki's."""
+        """`agent-run`, `monthly` or `digest`. None for one of the user's own flows."""
         entrypoint = self.entrypoint or ""
         function = entrypoint.replace(":", ".").rpartition(".")[2]
         return function.replace("_", "-") if entrypoint.startswith(_PREFIX) else None
 
     @property
+    def key(self) -> str:
+        """What identifies it. Only Prefect knows the name of a user's flow, once it is loaded."""
+        return f"{self.flow or self.entrypoint}/{self.name}"
+
+    @property
     def title(self) -> str:
-        return f"{self.flow}/{self.name}"
+        return f"{self.flow or self.flow_name or self.entrypoint}/{self.name}"
+
+    @property
+    def all_schedules(self) -> list[Schedule]:
+        return list(filter(None, [self.schedule, *(self.schedules or [])]))
 
     @property
     def active_schedules(self) -> list[Schedule]:
-        given = filter(None, [self.schedule, *(self.schedules or [])])
-        return [] if self.paused else [each for each in given if each.active is not False]
+        return [each for each in self.all_schedules if each.active is not False and not self.paused]
 
     def job(self, schedule: Schedule | None = None) -> str | None:
-        """The job that it runs as it stands. With a prompt as well, the run is an ad hoc one."""
+        """Return the job that it runs. With a prompt as well, the run is an ad hoc one."""
         given = (self.parameters or {}) | (schedule.parameters if schedule else {})
-        return str(given["job"]) if given.get("job") and not given.get("prompt") else None
+        is_job = self.flow == "agent-run" and given.get("job") and not given.get("prompt")
+        return str(given["job"]) if is_job else None
+
+    @property
+    def jobs(self) -> set[str]:
+        return set(filter(None, map(self.job, [None, *self.all_schedules])))
 
     def times_after(self, moment: datetime) -> Iterator[datetime]:
         return heapq.merge(*(each.times_after(moment) for each in self.active_schedules))
@@ -69,14 +149,17 @@ def deployments_file(project: Project) -> Path:
 
 
 def read_deployments(project: Project) -> list[Deployment]:
-    """yaoki's deployments in the project's prefect.yaml; none if there is no such file."""
+    """Return the deployments in the project's prefect.yaml, or none if there is no such file."""
+    return load_prefect_yaml(project)[1]
+
+
+def load_prefect_yaml(project: Project) -> tuple[dict[str, Any], list[Deployment]]:
+    """Return the whole document, and a `Deployment` for each of its entries, in their order."""
     path = deployments_file(project)
-    if not path.exists():
-        return []
-    text = read_text(path)
+    text = read_text(path) if path.exists() else ""
     try:
         document = yaml.safe_load(text) or {}
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         cause = one_line(str(getattr(error, "problem", error)))
@@ -84,48 +167,59 @@ def read_deployments(project: Project) -> list[Deployment]:
     entries = (document.get("deployments") or []) if isinstance(document, dict) else None
     if not isinstance(entries, list):
         raise InputError(f"{path} needs a list under `deployments:`. `yaoki init` writes one.")
-    by_title: dict[str, Deployment] = {}
+    deployments: list[Deployment] = []
     for position, entry in enumerate(entries):
-        if isinstance(entry, dict) and str(entry.get("entrypoint")).startswith(_PREFIX):
-            try:
-                deployment = _validated(entry, taken=by_title)
-            except _MistakeError as mistake:
-                line = _line_of(text, ["deployments", position, *mistake.keys])
-                raise InputError(f"{path}, line {line}: {mistake}") from None
-            by_title[deployment.title] = deployment
-    return list(by_title.values())
+        try:
+            deployments.append(_parse_entry(entry, taken={each.key for each in deployments}))
+        except _EntryError as error:
+            line = _line_of(text, ["deployments", position, *error.keys])
+            raise InputError(f"{path}, line {line}: {error}") from None
+    return document, deployments
 
 
-class _MistakeError(Exception):
+class _EntryError(Exception):
     def __init__(self, cause: str, *keys: int | str) -> None:
         super().__init__(cause)
         self.keys = keys
 
 
-def _validated(entry: dict[object, object], *, taken: Container[str]) -> Deployment:
-    """Prefect says nothing of a misspelt key or a name used twice, and a schedule is lost."""
+def _parse_entry(entry: object, *, taken: Container[str]) -> Deployment:
+    """Check an entry. Prefect ignores a misspelt key or a repeated name, and loses a schedule."""
+    if not isinstance(entry, dict):
+        raise _EntryError("each deployment needs a `name` and an `entrypoint`.")
+    if not str(entry.get("entrypoint")).startswith(_PREFIX):
+        return _parse_users_entry(entry)
     for key in map(str, entry):
-        is_known = key in Deployment.model_fields or key in _PREFECTS_OWN_KEYS
+        is_known = key in Deployment.model_fields or key in _OTHER_KEYS
         if not is_known and (hint := suggestion(key, Deployment.model_fields)):
-            raise _MistakeError(f"unknown key {one_line(key)}.{hint}", key)
+            raise _EntryError(f"unknown key {one_line(key)}.{hint}", key)
     try:
         deployment = Deployment.model_validate(_without_placeholders(entry))
     except ValidationError as error:
         problem = error.errors()[0]
-        raise _MistakeError(explain(problem), *problem["loc"]) from None
-    if deployment.title in taken:
+        raise _EntryError(explain(problem), *problem["loc"]) from None
+    if deployment.key in taken:
         cause = f"{one_line(deployment.title)} is there twice. Give this one another `name`."
-        raise _MistakeError(cause, "name")
+        raise _EntryError(cause, "name")
     return deployment
 
 
-def _without_placeholders(entry: dict[object, object]) -> object:
-    """Only Prefect can fill in a schedule's `{{ }}`, so yaoki leaves such a schedule to it."""
-    timing = ("schedule", "schedules", "paused")
+def _parse_users_entry(entry: dict[str, Any]) -> Deployment:
+    """Read what can be read. Prefect judges the entry, and a fault in it stops no job."""
+    readable = {}
+    for key, value in _without_placeholders(entry).items():
+        with contextlib.suppress(ValidationError):
+            Deployment.model_validate({key: value})
+            readable[key] = value
+    return Deployment.model_validate(readable)
+
+
+def _without_placeholders(entry: dict[str, Any]) -> dict[str, Any]:
+    """Drop a schedule that holds `{{ }}`, which only Prefect can fill in."""
     return {
         key: value
         for key, value in entry.items()
-        if not (key in timing and (value == {} or "{{" in str(value)))
+        if not (key in _TIMING_KEYS and (value == {} or "{{" in str(value)))
     }
 
 

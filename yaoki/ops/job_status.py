@@ -1,17 +1,15 @@
-"""How each job stands: its live run, its last result, and the runs that never came."""
+"""Work out each job's status: its live runs, its last result, and the runs that it missed."""
 
 import heapq
 import itertools
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from yaoki.config.project import Project
 from yaoki.config.settings import ADHOC
-from yaoki.ops.deployed import in_force_since
-from yaoki.ops.deployments import Deployment
-from yaoki.ops.schedules import Schedule
+from yaoki.ops.deployed import DeploymentState
 from yaoki.runs.run_report import next_command
 from yaoki.runs.store.record import Outcome, RunFolder, RunRecord, past_runs
 
@@ -21,7 +19,7 @@ _RECENT = timedelta(days=3)  # a Friday night's run is still shown on Monday mor
 
 
 @dataclass(frozen=True)
-class Standing:
+class JobStatus:
     job: str
     live: list[tuple[RunFolder, RunRecord]]
     last: tuple[RunFolder, RunRecord] | None
@@ -31,6 +29,8 @@ class Standing:
     missed: list[datetime]
     """When it has been due since, with no run at all."""
     next_due: datetime | None
+    schedule_notes: list[str]
+    """Why a schedule of this job will not fire."""
 
     @property
     def state(self) -> str:
@@ -48,7 +48,7 @@ class Standing:
         return self.state in ("missed", Outcome.FAILED, Outcome.BLOCKED, Outcome.CANCELLED)
 
     def next_command(self, project: Project | None = None) -> str:
-        """What to type next. With `project`, it works from any folder."""
+        """Return what to type next. With `project`, it works from any folder."""
         where = f" --project {shlex.quote(str(project.root))}" if project else ""
         if self.live:
             return f"yaoki show {self.live[0][1].run_id} --follow{where}"
@@ -57,8 +57,10 @@ class Standing:
         return f"yaoki run {shlex.quote(self.job)}{where}"
 
 
-def standings(project: Project, deployments: Sequence[Deployment], now: datetime) -> list[Standing]:
-    """One for each job in yaoki.toml, one for ad hoc runs, and one for any other recent run."""
+def job_statuses(
+    project: Project, deployments: Sequence[DeploymentState], now: datetime
+) -> list[JobStatus]:
+    """Return one for each job in yaoki.toml, for ad hoc runs, and for any other recent run."""
     runs = past_runs(project)
     others = [
         record.job
@@ -66,48 +68,46 @@ def standings(project: Project, deployments: Sequence[Deployment], now: datetime
         if record.job == ADHOC or record.outcome is None or now - record.started < _RECENT
     ]
     return [
-        _standing(
+        _status(
             job,
             [run for run in runs if run[1].job == job],
-            list(_schedules_of(project, deployments, job)),
+            [each for each in deployments if job in each.jobs],
             now,
         )
         for job in dict.fromkeys([*project.settings.jobs, *others])
     ]
 
 
-def _standing(
+def _status(
     job: str,
     runs: list[tuple[RunFolder, RunRecord]],
-    schedules: list[tuple[Schedule, datetime]],
+    deployments: list[DeploymentState],
     now: datetime,
-) -> Standing:
+) -> JobStatus:
     last = next((run for run in runs if run[1].outcome not in (None, Outcome.SKIPPED)), None)
     skipped = [record for _, record in runs if record.outcome is Outcome.SKIPPED]
     if last:  # runs that fall due together start in any order
         skipped = [run for run in skipped if run.started > last[1].started - _START_WITHIN]
     latest_start = [record.started for _, record in runs[:1]]
-    due = heapq.merge(*(each.times_after(max([since, *latest_start])) for each, since in schedules))
+    schedules = [
+        (s, each) for each in deployments for s in each.active_schedules if each.job(s) == job
+    ]
+    due = heapq.merge(*(s.times_after(max([each.since, *latest_start])) for s, each in schedules))
+    upcoming = heapq.merge(*(s.times_after(now) for s, each in schedules if not each.off_reason))
     overdue = itertools.takewhile(lambda moment: moment < now - _START_WITHIN, due)
-    return Standing(
+    return JobStatus(
         job=job,
         live=[run for run in runs if run[1].outcome is None],
         last=last,
         skipped=sorted(skipped, key=lambda run: run.scheduled or run.started),
         missed=list(itertools.islice(overdue, _MISSES_COUNTED)),
-        next_due=next(heapq.merge(*(each.times_after(now) for each, _ in schedules)), None),
+        next_due=next(upcoming, None),
+        schedule_notes=[
+            f"{each.title} {each.off_reason}." for each in deployments if each.off_reason
+        ],
     )
 
 
 def _is_after(skipped: RunRecord, last: RunRecord) -> bool:
-    """Whether it was due after the last run had ended, so that nothing did its work."""
+    """Return whether it was due after the last run had ended, so that nothing did its work."""
     return bool(skipped.scheduled and last.ended and skipped.scheduled > last.ended)
-
-
-def _schedules_of(
-    project: Project, deployments: Sequence[Deployment], job: str
-) -> Iterator[tuple[Schedule, datetime]]:
-    for deployment in deployments:
-        for schedule in deployment.active_schedules:
-            if deployment.flow == "agent-run" and deployment.job(schedule) == job:
-                yield schedule, in_force_since(project, deployment)

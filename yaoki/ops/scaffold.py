@@ -1,4 +1,4 @@
-"""The files of a new project."""
+"""Write the files of a new project."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from yaoki.config.loading import read_text
 from yaoki.config.project import Project
 from yaoki.ops.deployments import deployments_file
 
-_NOT_IN_A_NAME = re.compile(r"[/%&><]")  # Prefect refuses these
+_NOT_IN_A_NAME = re.compile(r"[/%&><]")
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("yaoki.ops"),
@@ -25,25 +25,26 @@ _TEMPLATES.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
 
 
 def scaffold(project: Project) -> Iterator[tuple[Path, str]]:
-    """Write what is missing, and say of each file what became of it."""
+    """Write the missing files. Yield each path with `written`, `added to` or `kept`."""
     zone = getattr(project.zone, "key", None) or "UTC"
     settings = _TEMPLATES.get_template("yaoki.toml.j2").render(zone=zone)
     jobs = project.settings.jobs if project.settings_file.exists() else _jobs_in(settings)
-    folder = _as_name(project.root.name)
+    folder = deployment_name(project.root.name)
     schedules = _TEMPLATES.get_template("prefect.yaml.j2").render(
-        zone=zone, folder=folder, jobs={job: f"{folder}-{_as_name(job)}" for job in jobs}
+        zone=zone, folder=folder, jobs={job: f"{folder}-{deployment_name(job)}" for job in jobs}
     )
     yield _create(project.settings_file, settings)
     yield _create(deployments_file(project), schedules)
     yield _create(project.ledger_file, "")
-    yield _merge_by_union(project)
+    yield _add_union_merge(project)
 
 
 def _jobs_in(settings: str) -> list[str]:
     return list(tomllib.loads(settings)["jobs"])
 
 
-def _as_name(text: str) -> str:
+def deployment_name(text: str) -> str:
+    """Replace the characters that Prefect refuses in a name."""
     return _NOT_IN_A_NAME.sub("-", text)
 
 
@@ -56,8 +57,8 @@ def _create(path: Path, text: str) -> tuple[Path, str]:
     return path, "written"
 
 
-def _merge_by_union(project: Project) -> tuple[Path, str]:
-    """Two branches that each appended records then merge with no conflict."""
+def _add_union_merge(project: Project) -> tuple[Path, str]:
+    """Set git's union merge for the ledger, so that branches that each add records merge."""
     path = project.root / ".gitattributes"
     before = read_text(path) if path.exists() else ""
     named = {words[0].lstrip("/") for words in map(str.split, before.splitlines()) if words[1:]}

@@ -1,13 +1,12 @@
-"""A job's standing in words, for `yaoki status` and for the digest."""
+"""Put a job's status into words, for `yaoki status` and the digest."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from pydantic import BaseModel, ValidationError
 
 from yaoki.config.project import Project
-from yaoki.ops.job_status import Standing
+from yaoki.ops.job_status import JobStatus
 from yaoki.runs.store.record import RunFolder, RunRecord
 from yaoki.util.text import counted, duration, one_line
 
@@ -23,7 +22,7 @@ class Heartbeat(BaseModel):
     last_tool: str | None = None
 
 
-def heartbeat_of(folder: RunFolder) -> Heartbeat | None:
+def read_heartbeat(folder: RunFolder) -> Heartbeat | None:
     try:
         return Heartbeat.model_validate_json(folder.heartbeat_file.read_bytes())
     except (OSError, ValidationError):
@@ -34,41 +33,28 @@ def when(moment: datetime, project: Project) -> str:
     return f"{moment.astimezone(project.zone):%a %Y-%m-%d %H:%M}"
 
 
-def details(standing: Standing, project: Project, now: datetime) -> Iterator[str]:
-    for folder, record in standing.live:
+def details(status: JobStatus, project: Project, now: datetime) -> Iterator[str]:
+    """Yield the lines that describe a job, the most important first."""
+    for folder, record in status.live:
         yield _live_line(folder, record, now)
-    if standing.missed:
+    if status.missed:
         yield (
-            f"No run came at {_times(standing.missed, project)}. "
+            f"No run came at {_times(status.missed, project)}. "
             "The machine was asleep or off, or `yaoki up` was not running."
         )
-    if standing.last:
-        record = standing.last[1]
+    if status.last:
+        record = status.last[1]
         yield f"{when(record.started, project)}: {_result(record)}"
         yield from (f"Note: {one_line(note, 300)}" for note in record.notes)
-    if standing.skipped:
-        due = [record.scheduled or record.started for record in standing.skipped]
-        reason = one_line(standing.skipped[-1].reason)
+    if status.skipped:
+        due = [record.scheduled or record.started for record in status.skipped]
+        reason = one_line(status.skipped[-1].reason)
         yield f"Skipped {counted(len(due), 'run')}, of {_times(due, project)}. {reason}"
-
-
-def digest_message(
-    standings: Sequence[Standing], project: Project, now: datetime
-) -> tuple[str, str]:
-    """A title and a body. What needs a person comes first, as a phone cuts the end."""
-    states = Counter(standing.state for standing in standings)
-    tally = ", ".join(f"{count} {state}" for state, count in states.most_common()) or "no jobs"
-    parts = []
-    for standing in sorted(standings, key=lambda standing: not standing.needs_attention):
-        latest = next(details(standing, project, now), "")
-        lines = [f"{one_line(standing.job)}: {standing.state}", one_line(latest, 240)]
-        parts.append("\n".join([*filter(None, lines), standing.next_command(project)]))
-    return f"yaoki, {one_line(project.root.name)}: {tally}", "\n\n".join(parts) or "No jobs."
 
 
 def _live_line(folder: RunFolder, record: RunRecord, now: datetime) -> str:
     line = f"Run {record.run_id}, for {duration((now - record.started).total_seconds())}: "
-    if not (beat := heartbeat_of(folder)):
+    if not (beat := read_heartbeat(folder)):
         return f"{line}starting."
     facts = [
         one_line(beat.stage, 30),

@@ -1,9 +1,10 @@
-"""A program that `yaoki up` keeps running, with its output in a log of bounded size."""
+"""Keep a program running, with its output in a log of bounded size."""
 
+import codecs
 import logging
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Self
@@ -18,7 +19,9 @@ logger = logging.getLogger(__name__)
 _RESTART_AFTER_S = 5
 
 
-class KeptRunning:
+class Daemon:
+    """Starts at once, and is stopped with all its descendants at the end of a `with` block."""
+
     def __init__(
         self, name: str, argv: Sequence[str], *, env: Mapping[str, str], log_file: Path
     ) -> None:
@@ -34,7 +37,7 @@ class KeptRunning:
     def is_running(self) -> bool:
         return self._current.exit_code is None
 
-    def revive(self) -> None:
+    def restart_if_dead(self) -> None:
         self._readers = {kept: each for kept, each in self._readers.items() if each.is_alive()}
         if not self.is_running and time.monotonic() > self._started + _RESTART_AFTER_S:
             logger.warning("%s stopped, and is started again. See %s", self.name, self.log_file)
@@ -61,15 +64,17 @@ class KeptRunning:
         reader.start()
 
     def _read(self, process: KeptProcess) -> None:
-        """A worker's runs may outlive it, and they are left to finish."""
+        """Log its output until it and its descendants have ended: runs outlive their worker."""
+        sinks = self._log_sink(), self._log_sink()
         with process:
             while not self._stopping.is_set():
                 if process.exit_code is not None and not _descendants(process):
                     return
-                process.read(0.5, self._write, self._write)
+                process.read(0.5, *sinks)
 
-    def _write(self, chunk: bytes) -> None:
-        self._log.emit(logging.makeLogRecord({"msg": chunk.decode(errors="replace")}))
+    def _log_sink(self) -> Callable[[bytes], object]:
+        decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        return lambda chunk: self._log.handle(logging.makeLogRecord({"msg": decode(chunk)}))
 
 
 def _descendants(process: KeptProcess) -> list[int]:

@@ -1,29 +1,42 @@
-"""Deploying a project's prefect.yaml, with Prefect's own command."""
+"""Deploy a project's prefect.yaml, by giving Prefect's own command a completed copy of it."""
 
 import contextlib
+import copy
 import logging
 import re
 import subprocess
 from collections.abc import Mapping
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import yaml
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
-from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.workers.process import ProcessWorker
 
 from yaoki.config.project import Project
-from yaoki.ops.deployed import last_deployed, note_deployed
-from yaoki.ops.deployments import Deployment, deployments_file
+from yaoki.ops.deployed import (
+    Deployed,
+    Served,
+    find_served,
+    last_deployed,
+    record_deployed,
+    switches_to_deploy,
+)
+from yaoki.ops.deployments import Deployment, deployments_file, load_prefect_yaml
+from yaoki.ops.scaffold import deployment_name
 from yaoki.process.child import python_module
 from yaoki.util.errors import InputError
+from yaoki.util.files import write_atomically
 from yaoki.util.text import clip
 
 logger = logging.getLogger(__name__)
 
+Entry = dict[str, Any]
+
+_DEFAULT_POOL = "yaoki"
+_SET_DIRECTORY = "prefect.deployments.steps.set_working_directory"
 _SKIPPED_FILE = "Skipping deployment configuration"  # Prefect says this, and exits 0
 _NOISE = re.compile(r"^[\w.]+Error: |\s*An exception occurred\.$")
 
@@ -33,36 +46,40 @@ class Queue(NamedTuple):
     name: str
 
 
-def deploy(project: Project, deployments: list[Deployment], env: Mapping[str, str]) -> set[Queue]:
-    """Make the server's deployments those of the file. Returns their queues in process pools."""
+def deploy(project: Project, env: Mapping[str, str]) -> set[Queue]:
+    """Make the server's deployments those of the file. Return their queues in process pools."""
+    document, deployments = load_prefect_yaml(project)
+    last = last_deployed(project)
+    keys = {each.key for each in deployments}
     with get_client(sync_client=True) as client:
-        for deployment in deployments:
-            _make_pool(client, deployment)
-            _warn_if_taken(client, project, deployment)
-        _prefect_deploy(project, env)
-        _retire(client, project, last_deployed(project).keys() - {d.title for d in deployments})
-        note_deployed(project, deployments)
-        found = [_find(client, deployment.title) for deployment in deployments]
+        served = find_served(client.request, keys)
+        ours: list[Entry] = []
+        users: list[Entry] = []
+        for deployment, written in zip(deployments, document.get("deployments") or [], strict=True):
+            entry = copy.deepcopy(written)  # YAML anchors share their tables
+            _warn_if_taken(project, deployment, served.get(deployment.key))
+            _set_switches(entry, deployment, served.get(deployment.key), last.get(deployment.key))
+            is_local = _ensure_pool(client, project, entry)
+            if is_local and not deployment.flow and not entry.get("pull", document.get("pull")):
+                # A worker starts in a temporary folder, where it would not find the user's code.
+                entry["pull"] = [{_SET_DIRECTORY: {"directory": str(project.root)}}]
+            (ours if deployment.flow else users).append(entry)
+        _deploy_entries(project, env, document, ours, users)
+        served = find_served(client.request, keys | last.keys())
+        for key in sorted(served.keys() - keys):
+            if (gone := served.pop(key)).owner == project.root:  # or Prefect goes on firing it
+                client.request("DELETE", "/deployments/{id}", path_params={"id": gone.id})
+                logger.info("%s has left prefect.yaml, so it is no longer deployed.", key)
+        record_deployed(project, deployments, served)
         return {
             Queue(each.work_pool_name, each.work_queue_name or "default")
-            for each in found
-            if each
-            and each.work_pool_name
-            and client.read_work_pool(each.work_pool_name).type == ProcessWorker.type
+            for each in served.values()
+            if each.work_pool_name and client.read_work_pool(each.work_pool_name).type == "process"
         }
 
 
-def _make_pool(client: SyncPrefectClient, deployment: Deployment) -> None:
-    name = deployment.work_pool and deployment.work_pool.name
-    if name and "{{" not in name:
-        template = ProcessWorker.get_default_base_job_template()
-        pool = WorkPoolCreate(name=name, type=ProcessWorker.type, base_job_template=template)
-        with contextlib.suppress(ObjectAlreadyExists):
-            client.create_work_pool(pool)
-
-
-def _warn_if_taken(client: SyncPrefectClient, project: Project, deployment: Deployment) -> None:
-    owner = _owner(_find(client, deployment.title))
+def _warn_if_taken(project: Project, deployment: Deployment, served: Served | None) -> None:
+    owner = served and served.owner
     if deployment.active_schedules and owner and owner != project.root and owner.is_dir():
         logger.warning(
             "%s belonged to %s, which loses that schedule. To keep both, rename it here.",
@@ -71,9 +88,71 @@ def _warn_if_taken(client: SyncPrefectClient, project: Project, deployment: Depl
         )
 
 
-def _prefect_deploy(project: Project, env: Mapping[str, str]) -> None:
+def _set_switches(
+    entry: Entry, deployment: Deployment, served: Served | None, last: Deployed | None
+) -> None:
+    """Spell out what is on and off, as Prefect keeps the old value of whatever is left out."""
+    paused, active = switches_to_deploy(deployment, served, last)
+    if entry.get("paused") is None:
+        entry["paused"] = paused
+    schedules = [entry["schedule"]] if deployment.schedule else []
+    schedules += entry["schedules"] if deployment.schedules else []
+    for schedule, is_active in zip(schedules, active, strict=True):
+        schedule["active"] = is_active
+    had_schedules = last and (last.schedules or last.inactive or last.paused)
+    if had_schedules and not (entry.get("schedule") or entry.get("schedules")):
+        entry.pop("schedule", None)
+        entry["schedules"] = []
+
+
+def _ensure_pool(client: SyncPrefectClient, project: Project, entry: Entry) -> bool:
+    """Give the entry a work pool, and create a missing one. Return whether it runs processes."""
+    pool = entry["work_pool"] = entry.get("work_pool") or {}
+    if not isinstance(pool, dict):
+        return False  # Prefect reports it
+    if not pool.get("name"):
+        pool["name"] = _DEFAULT_POOL
+        pool["work_queue_name"] = pool.get("work_queue_name") or deployment_name(project.root.name)
+    if "{{" in (name := str(pool["name"])):
+        return False
+    template = ProcessWorker.get_default_base_job_template()
+    with contextlib.suppress(ObjectAlreadyExists, ValueError):  # Prefect reports a bad name
+        client.create_work_pool(
+            WorkPoolCreate(name=name, type="process", base_job_template=template)
+        )
+    with contextlib.suppress(ObjectNotFound):
+        return client.read_work_pool(name).type == "process"
+    return False
+
+
+def _deploy_entries(
+    project: Project, env: Mapping[str, str], document: Entry, ours: list[Entry], users: list[Entry]
+) -> None:
+    """Deploy them all. A user's flow that cannot be loaded keeps nothing else from running."""
+    try:
+        if ours or users:
+            _run_prefect_deploy(project, env, document | {"deployments": ours + users})
+    except InputError:
+        if not users or len(ours + users) == 1:
+            raise
+        if ours:
+            _run_prefect_deploy(project, env, document | {"deployments": ours})
+        for entry in users:
+            try:
+                _run_prefect_deploy(project, env, document | {"deployments": [entry]})
+            except InputError as error:
+                logger.warning(
+                    "Warning: %s is left out until prefect.yaml is next saved. %s",
+                    entry.get("entrypoint") or entry.get("name"),
+                    error,
+                )
+
+
+def _run_prefect_deploy(project: Project, env: Mapping[str, str], document: Entry) -> None:
+    file = project.state / "prefect.yaml"
+    write_atomically(file, yaml.safe_dump(document, sort_keys=False))
     done = subprocess.run(
-        [*python_module("prefect"), "--no-prompt", "deploy", "--all"],
+        [*python_module("prefect"), "--no-prompt", "deploy", "--all", f"--prefect-file={file}"],
         cwd=project.root,
         env={**env, "PWD": str(project.root), "PYTHONUTF8": "1"},
         stdin=subprocess.DEVNULL,
@@ -90,23 +169,3 @@ def _prefect_deploy(project: Project, env: Mapping[str, str]) -> None:
         raise InputError(
             f"Prefect could not deploy {deployments_file(project)}:\n{clip(cause, 2000)}"
         )
-
-
-def _retire(client: SyncPrefectClient, project: Project, titles: set[str]) -> None:
-    """Prefect would go on firing an entry that has left the file."""
-    for title in sorted(titles):
-        if (found := _find(client, title)) and _owner(found) == project.root:
-            client.delete_deployment(found.id)
-            logger.info("%s has left prefect.yaml, so it is no longer deployed.", title)
-
-
-def _find(client: SyncPrefectClient, title: str) -> DeploymentResponse | None:
-    try:
-        return client.read_deployment_by_name(title)
-    except (ObjectNotFound, ValueError):
-        return None
-
-
-def _owner(deployment: DeploymentResponse | None) -> Path | None:
-    folder = deployment and deployment.parameters.get("project")
-    return Path(str(folder)).resolve() if folder else None

@@ -1,4 +1,4 @@
-"""Prefect's embedded server, as a program that prints its port.
+"""Run Prefect's embedded server, as a program that prints its port.
 
 Prefect would start it as a plain child, which Ctrl-C ends before the run has reported and which
 SIGKILL leaves behind. yaoki starts this under the keeper instead.

@@ -1,4 +1,4 @@
-"""Prefect's own command line, for a worker that puts no labels on its runs.
+"""Run Prefect's command line, with a worker that puts no labels on its runs.
 
 A worker labels a run before it starts it, and crashes the run if that fails. On SQLite it fails
 whenever anything else is writing, so a busy server would lose runs for labels that nothing reads.
@@ -11,12 +11,12 @@ from prefect.client.orchestration import PrefectClient
 from prefect.types import KeyValueLabels
 
 
-async def _leave_unlabelled(self: object, flow_run_id: UUID, labels: KeyValueLabels) -> None:
+async def _skip_labels(self: object, flow_run_id: UUID, labels: KeyValueLabels) -> None:
     pass
 
 
 def main() -> None:
-    PrefectClient.update_flow_run_labels = _leave_unlabelled  # type: ignore[method-assign]
+    PrefectClient.update_flow_run_labels = _skip_labels  # type: ignore[method-assign]
     app()
 
 

@@ -1,31 +1,56 @@
-"""One `yaoki up`, with its real server and worker, through all that a night can bring."""
+"""One `yaoki up`, with its real server and worker, shared by all these tests.
+
+Throughout, a proxy is set that does not answer, and the server needs a password from `env_file`.
+"""
 
 import contextlib
 import os
+import re
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
-from tests.ops.support import PREFECT, Up, free_port, scratch_environment
-from tests.runs.support import Night, PrefectApi
+from tests.ops.support import command, initialised
+from tests.runs.support import Night
+from tests.server.support import AUTH, PREFECT, Up, free_port, scratch_environment
 from tests.support import REPOSITORY, json_lines, wait_until, yaoki
 from yaoki.config.project import Project
-from yaoki.drill.inbox import Inbox
+from yaoki.drill.loopback import Inbox
+from yaoki.ops.deployed import deployment_states
+from yaoki.ops.job_status import job_statuses
 
 # It fails twice, leaves a daemon that ignores SIGTERM, and waits.
 UNRULY = """
     name = pathlib.Path(__file__).stem
     daemon = subprocess.Popen(["sh", "-c", "trap '' TERM; sleep 1000"], start_new_session=True)
-    assert not [name for name in os.environ if name.startswith("PREFECT")]
+    assert not [name for name in os.environ if name.startswith("PREFECT") and "AUTH" not in name]
     for _ in range(2): call("deploy", f"ModuleNotFoundError: No module named '{name}'", 1)
     call("ls", "site"); time.sleep(0.6)
     pathlib.Path(f"{name}.tmp").write_text(str(daemon.pid)); os.rename(f"{name}.tmp", f"{name}.up")
     wait_for(f"{name}.go")
+"""
+OWN_FLOW = """
+import pathlib
+from prefect import flow
+
+@flow(name="tidy-up")
+def nightly(word):
+    pathlib.Path("own.txt").write_text(word)
+"""
+OWN_DEPLOYMENT = """\
+  - name: mine
+    entrypoint: flows.py:nightly
+    parameters: {word: hello}
+    schedules: [cron: "0 3 1 1 *"]
 """
 
 
@@ -40,11 +65,19 @@ def started(tmp_path_factory, inbox):
     home = tmp_path_factory.mktemp("up")
     project = Project(home / "site", home / "yaoki")
     env = scratch_environment(home)
-    assert yaoki("init", "--project", project.root, env=env).returncode == 0
-    settings = project.settings_file.read_text()
+    env = {name: value for name, value in env.items() if "proxy" not in name.lower()}
+    env["HTTP_PROXY"] = env["https_proxy"] = f"http://127.0.0.1:{free_port()}"
+    project.root.mkdir()
+    initialised(project, ("deployments:\n", f"deployments:\n{OWN_DEPLOYMENT}"))
+    (project.root / "flows.py").write_text(OWN_FLOW)
+    (project.root / "keys").write_text(
+        f"PREFECT_SERVER_API_AUTH_STRING={AUTH}\nPREFECT_API_AUTH_STRING={AUTH}\n"
+    )
+    settings = project.settings_file.read_text().replace('# env_file = ".env"', 'env_file = "keys"')
     project.settings_file.write_text(f"notify = [{inbox.apprise_url!r}]\n{settings}")
     with Night(project) as night, Up(project.root, env, port=free_port()) as up:
         yield night, up
+    shutil.rmtree(project.state / "alerts", ignore_errors=True)
 
 
 @pytest.fixture
@@ -65,6 +98,24 @@ def begin(night, up, job):
     return flow_run, psutil.Process(int((night.root / f"{job}.up").read_text()))
 
 
+def plain_prefect(up, *words, cwd):
+    """Run Prefect's own command, which finds the server by the profile that `up` wrote."""
+    env = up.env | {"PREFECT_API_AUTH_STRING": AUTH, "NO_PROXY": "127.0.0.1"}
+    return subprocess.run([*PREFECT, *words], cwd=cwd, env=env, capture_output=True, timeout=200)
+
+
+def redeploy(night, text):
+    """Save prefect.yaml, and wait until `up` has deployed it."""
+    deployed = night.project.state / "deployed.json"
+    before = deployed.stat().st_mtime_ns
+    (night.root / "prefect.yaml").write_text(text)
+    wait_until(lambda: deployed.stat().st_mtime_ns != before)
+
+
+def ask_yaoki(night, up, *words):
+    return yaoki(*words, cwd=night.root, env=up.env).stdout
+
+
 def records_of(night, job):
     return [record for record in night.records if record.job == job]
 
@@ -77,18 +128,32 @@ def observed(night, job):
 
 def test_it_tells_the_address_and_the_next_runs_and_serves_the_ui(up):
     assert f"{up.url.removesuffix('/api')}/v2" in up.output
-    assert "agent-run/site-example  next" in up.output
-    assert PrefectApi(up.url.removesuffix("/api")).ask("/ui-settings")["api_url"] == "/api"
+    assert re.search("agent-run/site-example +next", up.output)
+    with httpx.Client(base_url=up.url.removesuffix("/api"), trust_env=False) as browser:
+        assert browser.get("/ui-settings").json()["api_url"] == "/api"
+        assert browser.get("/api/admin/version").status_code == 401
+
+
+def test_doctor_passes_with_the_password_and_names_it_without(night, up, project):
+    assert "ok      Prefect: The server answers" in ask_yaoki(night, up, "doctor")
+    refused = yaoki("doctor", cwd=project.root, env=up.env)
+    assert (refused.returncode, "PREFECT_API_AUTH_STRING" in refused.stdout) == (1, True)
+
+
+def test_the_users_own_flow_is_scheduled_and_runs_in_the_projects_folder(night, up):
+    assert re.search(r"tidy-up/mine +next \w+ \d+-01-01", up.output)
+    assert up.end_of(up.trigger("tidy-up/mine")) == "Completed"
+    assert (night.root / "own.txt").read_text() == "hello"
 
 
 def test_a_second_up_for_the_project_is_refused(night, up):
-    second = yaoki("up", cwd=night.root)
+    second = command(night.project, "up")
     assert (second.returncode, "running already" in second.stderr) == (2, True)
 
 
 def test_prefects_own_command_runs_a_job_to_completed(up, tmp_path):
-    command = [*PREFECT, "deployment", "run", "agent-run/adhoc", "-p", "job=example", "--watch"]
-    watched = subprocess.run(command, cwd=tmp_path, env=up.env, capture_output=True, timeout=200)
+    words = ["deployment", "run", "agent-run/adhoc", "-p", "job=example", "--watch"]
+    watched = plain_prefect(up, *words, cwd=tmp_path)
     assert watched.returncode == 0
     assert b"'Completed'" in watched.stdout
 
@@ -120,6 +185,49 @@ def test_a_schedule_fires_and_the_server_follows_edits_of_the_file(night, up, in
         file.write_text(before)
     wait_until(lambda: "digest/site has left prefect.yaml" in up.output)
     assert "digest" not in str([each["entrypoint"] for each in up.ask("/deployments/filter", {})])
+
+
+def test_a_schedule_is_on_or_off_as_it_was_last_set_and_every_report_says_so(night, up):
+    def schedule(title="agent-run/site-example"):
+        (found,) = up.deployment(title)["schedules"]
+        return found
+
+    before = (night.root / "prefect.yaml").read_text()
+    off = before.replace('- cron: "0 5 1', '- active: false\n        cron: "0 5 1')
+    redeploy(night, off.replace('    schedules: [cron: "0 3 1 1 *"]\n', ""))
+    assert not schedule("monthly/site")["active"]
+    assert not up.deployment("tidy-up/mine")["schedules"]
+
+    path = f"/deployments/{schedule()['deployment_id']}/schedules/{schedule()['id']}"
+    up.ask(path, {"active": False}, "PATCH")
+    redeploy(night, before.replace("0 2 * * *", "0 4 * * *").replace(OWN_DEPLOYMENT, ""))
+    assert schedule("monthly/site")["active"]
+    assert (schedule()["schedule"]["cron"], schedule()["active"]) == ("0 4 * * *", False)
+    assert "flows.py:nightly/mine has left prefect.yaml" in up.output
+
+    wait_until(lambda: re.search("site-example +is paused in Prefect", up.output))
+    status = json_lines(ask_yaoki(night, up, "status", "--json"))[0]
+    assert (status["next_due"], "is paused" in status["schedule_notes"][0]) == (None, True)
+    assert "site-example: It is paused in Prefect" in ask_yaoki(night, up, "doctor")
+    assert "site-example is paused in Prefect" in ask_yaoki(night, up, "digest")
+    next_week = datetime.now(UTC) + timedelta(days=7)
+    with_no_server = job_statuses(night.project, deployment_states(night.project), next_week)[0]
+    assert (with_no_server.missed, with_no_server.next_due) == ([], None)
+
+
+def test_a_run_that_crashes_before_its_flow_begins_is_retried_and_then_alerts(night, up, inbox):
+    night.write('print("done")', name="once")
+    night.write('print("done")', name="always")
+    start = night.root / "start.sh"
+    start.write_text(f"mkdir $0.ran && exit 9; exec {sys.executable} -m prefect.engine")
+    once = up.trigger("agent-run/adhoc", job="once", job_variables={"command": f"sh {start}"})
+    always = up.trigger("agent-run/adhoc", job="always", job_variables={"command": "false"})
+    wait_until(lambda: up.state_of(once) == "Completed", pause=0.5)
+    wait_until(lambda: up.state_of(always) == "NotStarted", pause=0.5)
+    assert [record.outcome for record in records_of(night, "once")] == ["completed"]
+    assert "crashed it 3 times" in records_of(night, "always")[0].reason
+    assert "yaoki: always blocked" in inbox.titles
+    (night.project.state / "alert-blocked").unlink()  # so that a later test's is not held
 
 
 def test_after_missed_nights_a_job_runs_once_and_status_names_the_rest(night, up):
@@ -184,8 +292,7 @@ def test_the_repositorys_own_file_deploys_with_plain_prefect(up, tmp_path):
     shutil.copy(REPOSITORY / "prefect.yaml", tmp_path)
     text = (tmp_path / "prefect.yaml").read_text()
     (tmp_path / "prefect.yaml").write_text(text.replace("name: adhoc", "name: other"))
-    env = up.env | {"PREFECT_API_URL": up.url}
-    subprocess.run([*PREFECT, "deploy", "--all"], cwd=tmp_path, env=env, check=True, timeout=200)
+    assert plain_prefect(up, "deploy", "--all", cwd=tmp_path).returncode == 0
     for title in ("agent-run/yaoki-nightly", "agent-run/other", "monthly/yaoki"):
         assert up.ask(f"/deployments/name/{title}")["parameters"]["project"] == str(tmp_path)
 
@@ -195,11 +302,11 @@ def test_a_second_project_shares_the_server_but_runs_its_own_jobs(up, tmp_path):
     other.root.mkdir()
     job = '[jobs.who]\nagent = "command"\ncommand = ["sh", "-c", "echo $NIGHT | tee who"]\n'
     other.settings_file.write_text(job)
-    assert yaoki("init", cwd=other.root).returncode == 0
-    file = other.root / "prefect.yaml"
-    file.write_text(file.read_text().replace('"adhoc"', '"other-adhoc"'))
-    with Up(other.root, up.env, port=free_port()) as second:
+    broken = "deployments:\n  - {name: broken, entrypoint: 'gone.py:flow'}\n"
+    initialised(other, ('"adhoc"', '"other-adhoc"'), ("deployments:\n", broken))
+    with Up(other.root, up.env | {"PREFECT_API_AUTH_STRING": AUTH}, port=free_port()) as second:
         assert "so it is shared" in second.output
+        assert "gone.py:flow is left out" in second.output
         worker = second.prefect_process("worker")
         worker.suspend()
         flow_run = up.trigger("agent-run/other-who")
@@ -208,6 +315,31 @@ def test_a_second_project_shares_the_server_but_runs_its_own_jobs(up, tmp_path):
         worker.resume()
         assert up.end_of(flow_run) == "Completed"
     assert (other.root / "who").read_text().strip() == str(other.root)
+
+
+def test_up_does_not_claim_that_a_worker_runs_if_it_could_not_start(up, project):
+    initialised(project, ('"adhoc"', '"third-adhoc"'))
+    dies = "import os, sys\nif sys.orig_argv[3:4] == ['yaoki.server.worker_main']: os._exit(1)"
+    (project.root / "sitecustomize.py").write_text(dies)
+    env = up.env | {"PREFECT_API_AUTH_STRING": AUTH, "PYTHONPATH": str(project.root)}
+    done = yaoki("up", cwd=project.root, env=env)
+    assert (done.returncode, "The worker did not start" in done.stderr) == (1, True)
+    assert "The worker is running" not in done.stdout
+
+
+def test_up_says_what_to_do_about_a_missing_file_a_taken_port_and_a_dead_server(
+    project, monkeypatch
+):
+    assert "`yaoki init` writes it" in command(project, "up").stderr
+    initialised(project)
+    with socket.socket() as taken:
+        taken.bind(("127.0.0.1", 0))
+        port = taken.getsockname()[1]
+        refused = yaoki("up", "--port", port, cwd=project.root)
+        assert (refused.returncode, "Choose another with --port" in refused.stderr) == (2, True)
+        monkeypatch.setenv("YAOKI_SERVER_WAIT_S", "0")
+        monkeypatch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{port}/api")
+        assert "does not answer" in yaoki("up", cwd=project.root).stderr
 
 
 def test_stopping_cancels_its_runs_in_good_order_and_leaves_nothing(night, up):

@@ -5,13 +5,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support import json_lines, yaoki
-from yaoki.drill.inbox import Inbox
-from yaoki.ops.deployed import note_deployed
+from tests.ops.support import command
+from tests.support import json_lines
+from yaoki.drill.loopback import Inbox
+from yaoki.ops.deployed import deployment_states, record_deployed
 from yaoki.ops.deployments import deployments_file, read_deployments
-from yaoki.ops.job_status import standings
+from yaoki.ops.digest import digest_message
+from yaoki.ops.job_status import job_statuses
 from yaoki.ops.scaffold import scaffold
-from yaoki.ops.status_text import digest_message
 from yaoki.runs.store.record import RunFolder, RunRecord
 
 
@@ -44,7 +45,7 @@ def ran(project, job, started, outcome="completed", **fields):
 
 
 def at(project, now):
-    return {each.job: each for each in standings(project, read_deployments(project), now)}
+    return {each.job: each for each in job_statuses(project, deployment_states(project), now)}
 
 
 def test_nights_with_no_run_are_missed_and_a_run_that_is_just_due_is_not(project):
@@ -58,7 +59,7 @@ def test_nights_with_no_run_are_missed_and_a_run_that_is_just_due_is_not(project
 
 def test_no_night_is_missed_before_its_schedule_was_deployed_or_while_it_is_off(project):
     text = deployments_file(project).read_text()
-    note_deployed(project, read_deployments(project))
+    record_deployed(project, read_deployments(project), {})
     assert at(project, datetime.now(UTC))["backup"].state == "never run"
     deployments_file(project).write_text(text.replace("- cron", "- active: false\n        cron"))
     assert at(project, datetime.now(UTC) + timedelta(days=9))["backup"].state == "never run"
@@ -90,7 +91,7 @@ def test_the_digest_puts_trouble_first_and_gives_each_job_its_command(project):
     done = ran(project, "backup", day(2))
     failed = ran(project, "deploy", day(2), "failed", reason="No tier\nhelped.")
     title, body = digest_message(list(at(project, day(2, 7)).values()), project, day(2, 7))
-    assert title == "yaoki, project: 1 completed, 1 failed"
+    assert title == "yaoki, project: 1 failed, 1 completed"
     first, second = (part.splitlines() for part in body.split("\n\n"))
     assert first[::2] == [
         "deploy: failed",
@@ -104,15 +105,24 @@ def test_the_digest_is_one_message_and_finds_its_url_in_an_env_file(project):
         (project.root / ".env").write_text(f"PHONE={inbox.apprise_url}")
         settings = project.settings_file.read_text()
         project.settings_file.write_text(f'notify = "${{PHONE}}"\n{settings}env_file = ".env"')
-        assert yaoki("digest", "--send", cwd=project.root).returncode == 0
+        assert command(project, "digest", "--send").returncode == 0
     (message,) = inbox.messages
     assert all(job in message for job in ("backup", "deploy"))
-    assert yaoki("digest", "--send", cwd=project.root).returncode == 1
+    assert command(project, "digest", "--send").returncode == 1
 
 
 def test_status_still_answers_when_the_schedules_cannot_be_read(project):
     ran(project, "backup", day(2))
     deployments_file(project).write_text("deployments: [")
-    status = yaoki("status", "--json", cwd=project.root)
+    status = command(project, "status", "--json")
     assert [job["state"] for job in json_lines(status.stdout)] == ["completed", "never run"]
     assert "line 1" in status.stderr
+    assert "line 1" in command(project, "digest").stdout
+
+
+def test_a_phone_shows_every_failed_job_however_long_the_digest_is(project):
+    names = [f"job-{letter}" for letter in "abcdefghijkl"]
+    for name in names:
+        ran(project, name, day(2), "failed", reason="It broke. " * 50)
+    _, body = digest_message(list(at(project, day(2, 7)).values()), project, day(2, 7))
+    assert all(name in body[:1024] for name in names)

@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from yaoki.server.temporary_profile import lent_profile, withdraw_left_over
+from yaoki.server.discovery import remove_stale_profile, temporary_profile
 
 URL = "http://127.0.0.1:47311/api"
 
@@ -12,9 +12,9 @@ def profiles(tmp_path):
     return tmp_path / "profiles.toml"
 
 
-def test_it_names_the_server_only_while_it_is_lent(profiles):
-    with lent_profile(profiles, URL):
-        assert not withdraw_left_over(profiles)
+def test_it_names_the_server_only_while_up_runs(profiles):
+    with temporary_profile(profiles, URL):
+        assert not remove_stale_profile(profiles)
         written = tomllib.loads(profiles.read_text())
         assert written["profiles"][written["active"]] == {"PREFECT_API_URL": URL}
     assert not profiles.exists()
@@ -22,20 +22,20 @@ def test_it_names_the_server_only_while_it_is_lent(profiles):
 
 def test_a_users_own_profiles_are_never_touched(profiles):
     profiles.write_text('active = "mine"\n')
-    with lent_profile(profiles, URL):
+    with temporary_profile(profiles, URL):
         assert profiles.read_text() == 'active = "mine"\n'
     assert profiles.read_text() == 'active = "mine"\n'
 
 
 def test_one_that_the_user_changed_meanwhile_is_kept(profiles):
-    with lent_profile(profiles, URL), profiles.open("a") as file:
+    with temporary_profile(profiles, URL), profiles.open("a") as file:
         file.write('PREFECT_LOGGING_LEVEL = "DEBUG"\n')
     assert "DEBUG" in profiles.read_text()
 
 
-def test_one_left_by_a_kill_is_withdrawn(profiles):
-    with lent_profile(profiles, URL):
+def test_one_left_by_a_kill_is_removed(profiles):
+    with temporary_profile(profiles, URL):
         left = profiles.read_text()
     profiles.write_text(left)
-    assert withdraw_left_over(profiles)
+    assert remove_stale_profile(profiles)
     assert not profiles.exists()

@@ -10,10 +10,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.ops.support import PREFECT, Deployments, free_port, scratch_environment
 from tests.runs.support import Night
+from tests.server.support import PREFECT, Deployments, free_port, scratch_environment
 from tests.support import json_lines, wait_until, yaoki
-from yaoki.server.daemon import KeptRunning
+from yaoki.server.daemon import Daemon
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("YAOKI_POSTGRES_TEST"),
@@ -66,7 +66,7 @@ def test_ten_jobs_over_two_workers_lose_no_record_when_one_is_killed(
 
         def start(name, words, **more):
             argv, log_file = [*PREFECT, *words.split()], scratch_home / f"{name}.log"
-            return stack.enter_context(KeptRunning(name, argv, env=env | more, log_file=log_file))
+            return stack.enter_context(Daemon(name, argv, env=env | more, log_file=log_file))
 
         start("server", f"server start --port {port}", PREFECT_API_DATABASE_CONNECTION_URL=database)
         wait_until(api.answers, 300)

@@ -1,0 +1,61 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.ops.support import initialised
+from yaoki.ops.deployments import Schedule, deployments_file, read_deployments
+from yaoki.util.errors import InputError
+
+NOON = datetime(2026, 3, 7, 12, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "due"),
+    [
+        ({"cron": "@daily"}, "2026-03-08T00:00:00+00:00"),
+        ({"cron": "0 2 * * * 30"}, "2026-03-08T02:00:30+00:00"),
+        ({"cron": "0 2 13 * FRI"}, "2026-03-13T02:00:00+00:00"),
+        ({"cron": "0 2 10 * FRI", "day_or": False}, "2026-04-10T02:00:00+00:00"),
+        ({"cron": "0 4 * * *", "timezone": "America/New_York"}, "2026-03-08T04:00:00-04:00"),
+        ({"interval": 3600}, "2026-03-07T13:00:00+00:00"),
+        ({"interval": "P1D", "anchor_date": "2026-01-01T03:00"}, "2026-03-08T03:00:00+00:00"),
+        ({"rrule": "FREQ=WEEKLY;BYDAY=MO;BYHOUR=3"}, "2026-03-09T03:00:00+00:00"),
+    ],
+)
+def test_every_kind_of_schedule_tells_its_next_time(schedule, due):
+    assert next(Schedule(**schedule).times_after(NOON)).isoformat() == due
+
+
+def test_a_file_saved_on_windows_reads_the_same(project):
+    clean = read_deployments(initialised(project))
+    text = deployments_file(project).read_text()
+    deployments_file(project).write_bytes(("\ufeff" + text.replace("\n", "\r\n")).encode())
+    assert read_deployments(project) == clean
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"0 2 * * *"', '"2am"', r"line 21: schedules\.0: `2am` is not a cron line"),
+        ('"0 2 * * *"', "*/5 * * * *", "line 21: this is not valid YAML"),
+        ('timezone: "', 'timezone: "Mars/', r"line 22: schedules\.0\.timezone"),
+        ('cron: "0 2 * * *"', "rrule: NIGHTLY", r"line 21: schedules\.0"),
+        ("    schedules:", "    shedules:", "line 20: unknown key shedules. Did you mean `sch"),
+        ('"adhoc"', '"project-example"', "line 25: agent-run/project-example is there twice"),
+        ("deployments:", "deployments: 3\nothers:", "needs a list"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(project, old, new, message):
+    with pytest.raises(InputError, match=message):
+        read_deployments(initialised(project, (old, new)))
+
+
+def test_the_users_own_flows_are_read_and_a_fault_in_one_is_left_to_prefect(project):
+    own = """deployments:
+  - {name: a, entrypoint: "flows.py:nightly", schedules: [cron: "0 3 * * *"], parameters: {job: x}}
+  - {name: a, entrypoint: "flows.py:odd", schedules: [cron: "R R * * *"]}
+"""
+    nightly, odd, *ours = read_deployments(initialised(project, ("deployments:\n", own)))
+    assert (nightly.key, nightly.jobs) == ("flows.py:nightly/a", set())
+    assert next(nightly.times_after(NOON)).hour == 3
+    assert (odd.key, odd.all_schedules, len(ours)) == ("flows.py:odd/a", [], 3)

@@ -1,0 +1,94 @@
+"""The files by which processes find a running `yaoki up`, and share Prefect's database."""
+
+import contextlib
+import importlib.metadata
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock
+
+from yaoki.config.project import Project, yaoki_home
+from yaoki.util.files import write_atomically
+from yaoki.util.locks import is_locked, try_lock
+
+_PROFILE = """\
+# `yaoki up` removes this file when it stops, unless you have changed it.
+active = "yaoki"
+
+[profiles.yaoki]
+PREFECT_API_URL = "URL_HERE"
+"""
+_UNCHANGED = re.compile(re.escape(_PROFILE).replace("URL_HERE", r"http://127\.0\.0\.1:\d+/api"))
+
+
+def server_lock_file() -> Path:
+    """Return the lock that `yaoki up` holds while it runs the server."""
+    return yaoki_home() / "server.lock"
+
+
+def server_address_file() -> Path:
+    """Return the file with the URL of the server that `yaoki up` runs, or last ran."""
+    return yaoki_home() / "server.url"
+
+
+def project_lock_file(project: Project) -> Path:
+    """Return the lock that `yaoki up` holds while it serves the project."""
+    return project.state / "up.lock"
+
+
+def served_address() -> str | None:
+    """Return the URL of the server that a `yaoki up` runs now, if one does."""
+    if server_address_file().exists() and is_locked(server_lock_file()):
+        return server_address_file().read_text(encoding="utf-8")
+    return None
+
+
+@contextlib.contextmanager
+def temporary_profile(profiles_file: Path, api_url: str) -> Iterator[None]:
+    """Point Prefect's own commands at the server, unless the user has a profiles file.
+
+    Without a profile they start a second server, on which `--watch` never sees a run end.
+    """
+    remove_stale_profile(profiles_file)
+    if profiles_file.exists() or not (lock := try_lock(_profile_lock(profiles_file), wait_s=0.5)):
+        yield
+        return
+    try:
+        write_atomically(profiles_file, _PROFILE.replace("URL_HERE", api_url))
+        yield
+    finally:
+        lock.release()
+        remove_stale_profile(profiles_file)
+
+
+def is_temporary_profile(profiles_file: Path) -> bool:
+    try:
+        return bool(_UNCHANGED.fullmatch(profiles_file.read_text(encoding="utf-8")))
+    except (OSError, UnicodeDecodeError):
+        return False
+
+
+def remove_stale_profile(profiles_file: Path) -> bool:
+    """Remove the profile of a `yaoki up` that is gone. Return whether there was one."""
+    if not is_temporary_profile(profiles_file) or is_locked(_profile_lock(profiles_file)):
+        return False
+    profiles_file.unlink(missing_ok=True)
+    return True
+
+
+@contextlib.contextmanager
+def migration_lock(prefect_home: Path) -> Iterator[None]:
+    """Let one server start at a time until the database is migrated, as two at once both fail."""
+    prefect_home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    migrated = prefect_home / f"yaoki-migrated-{importlib.metadata.version('prefect')}"
+    with FileLock(prefect_home / "yaoki-migration.lock"):
+        if not (migrated.exists() and (prefect_home / "prefect.db").exists()):
+            yield
+            migrated.touch()
+            return
+    yield
+
+
+def _profile_lock(profiles_file: Path) -> Path:
+    return profiles_file.with_name("yaoki-profile.lock")

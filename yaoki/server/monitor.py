@@ -1,0 +1,131 @@
+"""Look after runs while `yaoki up` serves: report them, retry those that never began, end them."""
+
+import logging
+from collections.abc import Container, Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.states import AwaitingRetry, Crashed
+
+from yaoki.config.jobs import RunRequest, project_environment
+from yaoki.config.project import Project, yaoki_home
+from yaoki.observers.finalize import settle_killed_runs
+from yaoki.ops.deployed import Served, find_served, last_deployed
+from yaoki.runs.alerts import AlertKind, alert
+from yaoki.runs.refusal import refuse
+from yaoki.runs.run_report import headline, next_command
+from yaoki.runs.store.record import Outcome, RunFolder, past_runs
+from yaoki.util.errors import InputError
+from yaoki.util.text import one_line
+
+logger = logging.getLogger(__name__)
+
+_END_S = 30
+_RETRY_AFTER_S = (0, 15)
+_RETRY_WITHIN = timedelta(hours=12)
+
+
+class RunLog:
+    """Logs each run's start and end, and alerts for a run whose process was killed."""
+
+    def __init__(self, project: Project) -> None:
+        self._logged: dict[str, Outcome | None] = {
+            record.run_id: record.outcome for _, record in past_runs(project)
+        }
+
+    def update(self, project: Project) -> None:
+        killed = [record for record in settle_killed_runs(project) if record.killed]
+        runs = [record for _, record in past_runs(project)]
+        for record in reversed(runs):
+            if (record.run_id, record.outcome) not in self._logged.items():
+                now = datetime.now(UTC).astimezone(project.zone)
+                logger.info("%s %s", f"{now:%m-%d %H:%M}", headline(record))
+        self._logged = {record.run_id: record.outcome for record in runs}
+        for record in killed:
+            title = f"yaoki: {record.task} {AlertKind.FAILED}"
+            body = f"{record.reason}\nContinue with: {next_command(record, project)}"
+            alert(project, project_environment(project), AlertKind.FAILED, title, body)
+
+
+def retry_unstarted_runs(project: Project) -> None:
+    """Reschedule the runs that Prefect crashed before their flow began, and alert if that fails.
+
+    The server keeps the count, in each run's history of states, so it survives a restart.
+    """
+    with get_client(sync_client=True) as client:
+        served = find_served(client.request, last_deployed(project)).values()
+        ours = {each.id: each for each in served if each.owner == project.root}
+        for flow_run in _crashed_runs(client, ours):
+            deployment = ours[str(flow_run.deployment_id)]
+            if _has_begun(project, deployment, flow_run):
+                continue
+            crashes = [s for s in client.read_flow_run_states(flow_run.id) if s.is_crashed()]
+            cause = one_line(crashes[-1].message or "Prefect gave no reason.", 400)
+            state: State[Any]
+            if len(crashes) <= len(_RETRY_AFTER_S):
+                logger.warning(
+                    "%s crashed before it began, and is retried. %s", deployment.title, cause
+                )
+                due = datetime.now(UTC) + timedelta(seconds=_RETRY_AFTER_S[len(crashes) - 1])
+                state = AwaitingRetry(scheduled_time=due)
+            else:
+                _give_up(
+                    project,
+                    deployment,
+                    flow_run,
+                    f"Prefect crashed it {len(crashes)} times: {cause}",
+                )
+                state = Crashed(name="NotStarted", message=cause)  # the next look passes it over
+            client.set_flow_run_state(flow_run.id, state, force=True)
+
+
+def cancel_runs_of(pids: Container[int], reason: str) -> None:
+    """Cancel the live runs of these processes, in any project, and give them time to end."""
+    folders = map(RunFolder, yaoki_home().glob("projects/*/runs/*"))
+    live = [
+        (folder, record)
+        for folder in folders
+        if (record := folder.load()) and record.pid in pids and folder.is_live()
+    ]
+    for folder, record in live:
+        logger.info("Cancelling %s. To continue later: yaoki resume %s", record.task, record.run_id)
+        folder.request_cancel(reason)
+    for folder, _ in live:
+        folder.wait_for_end(_END_S)
+
+
+def _crashed_runs(client: SyncPrefectClient, deployment_ids: Iterable[str]) -> list[FlowRun]:
+    recent = {
+        "deployment_id": {"any_": list(deployment_ids)},
+        "state": {"name": {"any_": ["Crashed"]}},
+        "expected_start_time": {"after_": datetime.now(UTC) - _RETRY_WITHIN},
+    }
+    return client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(recent))
+
+
+def _has_begun(project: Project, deployment: Served, flow_run: FlowRun) -> bool:
+    """Return whether any work may have been done. An agent starts only once its run is on file."""
+    if flow_run.run_count and _is_our_agent_run(project, deployment, flow_run):
+        return any(record.flow_run_id == str(flow_run.id) for _, record in past_runs(project))
+    return bool(flow_run.run_count)
+
+
+def _is_our_agent_run(project: Project, deployment: Served, flow_run: FlowRun) -> bool:
+    folder = flow_run.parameters.get("project")
+    return deployment.flow == "agent-run" and folder in (None, str(project.root))
+
+
+def _give_up(project: Project, deployment: Served, flow_run: FlowRun, cause: str) -> None:
+    if _is_our_agent_run(project, deployment, flow_run):
+        given = {name: flow_run.parameters.get(name) for name in ("job", "prompt")}
+        request = RunRequest.model_validate({name: str(v) for name, v in given.items() if v})
+        refuse(project, request, InputError(cause))
+    else:
+        title = f"yaoki: {deployment.title} {AlertKind.BLOCKED}"
+        body = f"It could not start. {cause}\nThe worker's log is in {project.state}."
+        logger.warning("%s could not start. %s", deployment.title, cause)
+        alert(project, project_environment(project), AlertKind.BLOCKED, title, body)

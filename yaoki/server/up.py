@@ -1,0 +1,280 @@
+"""What `yaoki up` runs: a server, a worker for each queue, and the loop that keeps them going."""
+
+import contextlib
+import functools
+import logging
+import signal
+import socket
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+
+from prefect import get_client
+from prefect.settings import get_current_settings
+from slugify import slugify
+
+from yaoki.config.project import Project, yaoki_home
+from yaoki.ops.deployed import DeploymentState, deployment_states
+from yaoki.ops.deployments import deployments_file
+from yaoki.ops.doctor import Grade, job_findings, schedule_findings
+from yaoki.ops.status_text import when
+from yaoki.process.child import python_module
+from yaoki.runs.alerts import start_sender
+from yaoki.runs.signals import heeded_signals
+from yaoki.server import discovery
+from yaoki.server.connection import (
+    START_TIMEOUT_S,
+    Health,
+    child_environment,
+    configured_server,
+    pointed_at,
+    server_health,
+    wait_for_server,
+    without_password,
+)
+from yaoki.server.daemon import Daemon
+from yaoki.server.deploy import Queue, deploy
+from yaoki.server.monitor import RunLog, cancel_runs_of, retry_unstarted_runs
+from yaoki.tasks.server import report_unreported
+from yaoki.util.errors import InputError
+from yaoki.util.files import write_atomically
+from yaoki.util.locks import try_lock
+from yaoki.util.text import one_line
+
+logger = logging.getLogger(__name__)
+
+_HOST = "127.0.0.1"
+_LOOP_S = 5
+
+
+def serve(project: Project, port: int, say: Callable[[str], None]) -> None:
+    """Serve the project's deployments until interrupted, then cancel their live runs."""
+    with configured_server(project) as configured, contextlib.ExitStack() as stack:
+        env = child_environment(project)
+        stack.callback(start_sender, project)  # a run's own sender ends with its worker
+        # The server has a stack of its own, so that it ends last even if it is taken over late.
+        server = Server(configured, port, env, stack.enter_context(contextlib.ExitStack()))
+        stack.enter_context(pointed_at(server.api_url))
+        stack.callback(report_unreported, project)
+        workers = Workers(env | {"PREFECT_API_URL": server.api_url}, stack)
+        schedules, runs = ScheduleLog(say), RunLog(project)
+        try:
+            logger.info("Deploying prefect.yaml…")
+            workers.deploy_if_changed(project)
+            schedules.update(project)
+            say(f"Prefect UI: {server.ui_url}")
+            if not server.is_found_by_prefect:
+                say(f"For `prefect` commands, first run: export PREFECT_API_URL={server.api_url}")
+            if workers.count:
+                say("The worker is running. Ctrl-C stops it.")
+            else:
+                say("No deployment is in a process pool, so no worker runs. Ctrl-C stops `up`.")
+            _loop(
+                project,
+                lambda _: server.restart_if_dead(),
+                lambda _: workers.restart_if_dead(),
+                workers.deploy_if_changed,
+                schedules.update,
+                runs.update,
+                report_unreported,
+                retry_unstarted_runs,
+                start_sender,
+            )
+        finally:
+            for number in heeded_signals():  # a service manager may signal twice
+                signal.signal(number, signal.SIG_IGN)
+            workers.cancel_runs()
+
+
+def _loop(project: Project, *steps: Callable[[Project], object]) -> None:
+    """Repeat the steps for ever. An error in one stops no other, and is logged once."""
+    errors: set[str] = set()
+    while True:
+        time.sleep(_LOOP_S)
+        current = Project(project.root, project.home)  # its settings may have changed
+        earlier, errors = errors, set()
+        for step in steps:
+            try:
+                step(current)
+            except Exception as error:
+                errors.add(one_line(str(error) or repr(error), 2000))
+        for message in errors - earlier:
+            logger.warning("Warning: %s", message)
+
+
+class Server:
+    """The user's server, another project's, or one of its own. It answers once this is built."""
+
+    def __init__(
+        self, configured: str | None, port: int, env: Mapping[str, str], stack: contextlib.ExitStack
+    ) -> None:
+        self._env, self._stack, self._is_configured = env, stack, bool(configured)
+        self._own: Daemon | None = None
+        self.api_url = configured or f"http://{_HOST}:{port}/api"
+        # A shell may still hold the address that an earlier `yaoki up` printed.
+        if configured and not _was_ours(configured):
+            self._require(wait_for_server())
+        elif not (configured and server_health() is Health.UP) and not self._start():
+            self.api_url = discovery.served_address() or self.api_url
+            self._wait_until_up()
+        if not self._own and self.api_url == discovery.served_address():
+            logger.info("Another project's `yaoki up` runs the server, so it is shared.")
+
+    @property
+    def ui_url(self) -> str:
+        ui_url = not _was_ours(self.api_url) and get_current_settings().ui_url
+        return without_password(ui_url or f"{self.api_url.removesuffix('/api')}/v2")
+
+    @property
+    def is_found_by_prefect(self) -> bool:
+        """Whether Prefect's own commands reach it from a terminal like this one."""
+        has_profile = discovery.is_temporary_profile(get_current_settings().profiles_path)
+        return self._is_configured or (has_profile and "PREFECT_PROFILE" not in self._env)
+
+    def restart_if_dead(self) -> None:
+        if self._own:
+            self._own.restart_if_dead()
+        elif _was_ours(self.api_url) and not discovery.served_address():
+            logger.warning("The `yaoki up` that ran the server has stopped; this one takes over.")
+            self._start()
+
+    def _start(self) -> bool:
+        """Start a server, or return False if another `yaoki up` runs one."""
+        if not (lock := try_lock(discovery.server_lock_file(), wait_s=0.5)):
+            return False
+        port = int(self.api_url.removesuffix("/api").rpartition(":")[2])
+        try:
+            socket.create_server((_HOST, port)).close()
+        except OSError as error:
+            lock.release()
+            raise InputError(
+                f"Port {port} cannot be used ({error.strerror}). Choose another with --port. If a "
+                f"Prefect server runs there, set PREFECT_API_URL={self.api_url} to use it."
+            ) from None
+        self._stack.callback(lock.release)
+        write_atomically(discovery.server_address_file(), self.api_url)
+        logger.info("Starting the Prefect server…")
+        argv = [*python_module("prefect"), "--no-prompt", "server", "start"]
+        argv += ["--host", _HOST, "--port", str(port)]
+        # Without the second, the UI looks for the server on port 4200.
+        env = {**self._env, "PREFECT_API_URL": self.api_url, "PREFECT_SERVER_UI_API_URL": "/api"}
+        settings = get_current_settings()
+        with discovery.migration_lock(settings.home):
+            own = Daemon("The server", argv, env=env, log_file=yaoki_home() / "server.log")
+            self._own = self._stack.enter_context(own)
+            self._wait_until_up()
+        self._stack.enter_context(discovery.temporary_profile(settings.profiles_path, self.api_url))
+        return True
+
+    def _wait_until_up(self) -> None:
+        with pointed_at(self.api_url):
+            if not _wait_for(lambda: server_health() is not Health.DOWN, self._own):
+                log_file = yaoki_home() / "server.log"
+                raise ConnectionError(f"The Prefect server did not start. See {log_file}")
+            if (health := server_health()) is Health.UNAUTHORIZED:
+                self._require(health)
+
+    def _require(self, health: Health) -> None:
+        if health is not Health.UP:
+            url = without_password(self.api_url)
+            raise ConnectionError(f"The Prefect server at {url} {health}. {health.advice}")
+
+
+class Workers:
+    """A worker for each queue that the project's deployments use."""
+
+    def __init__(self, env: Mapping[str, str], stack: contextlib.ExitStack) -> None:
+        self._env, self._stack = env, stack
+        self._by_queue: dict[Queue, Daemon] = {}
+        self._deployed_mtime: int | None = None
+
+    @property
+    def count(self) -> int:
+        return len(self._by_queue)
+
+    def deploy_if_changed(self, project: Project) -> None:
+        """Deploy, and start any new queue's worker. A refused file waits for an edit."""
+        mtime = deployments_file(project).stat().st_mtime_ns
+        if mtime == self._deployed_mtime:
+            return
+        try:
+            queues = deploy(project, self._env)
+        except InputError:
+            if server_health() is Health.UP:
+                self._deployed_mtime = mtime
+            raise
+        for queue in queues - self._by_queue.keys():
+            self._start(project, queue)
+        self._deployed_mtime = mtime
+        _warn_of_problems(project)
+
+    def restart_if_dead(self) -> None:
+        for worker in self._by_queue.values():
+            worker.restart_if_dead()
+
+    def cancel_runs(self) -> None:
+        pids = {pid for worker in self._by_queue.values() for pid in worker.descendants()}
+        cancel_runs_of(pids, "`yaoki up` was stopped.")
+
+    def _start(self, project: Project, queue: Queue) -> None:
+        """Start a worker, and wait until the server has heard from it."""
+        name = f"yaoki-{uuid.uuid4().hex[:8]}"
+        argv = [*python_module("yaoki.server.worker_main"), "--no-prompt", "worker", "start"]
+        argv += ["--type=process", f"--pool={queue.pool}", f"--work-queue={queue.name}"]
+        log_file = project.state / f"worker-{slugify(' '.join(queue))}.log"
+        worker = Daemon("The worker", [*argv, f"--name={name}"], env=self._env, log_file=log_file)
+        self._by_queue[queue] = self._stack.enter_context(worker)
+        with get_client(sync_client=True) as client:
+            workers = functools.partial(client.read_workers_for_work_pool, queue.pool)
+            if not _wait_for(lambda: any(each.name == name for each in workers()), worker):
+                raise ConnectionError(f"The worker did not start. See {log_file}")
+
+
+class ScheduleLog:
+    """Prints each deployment's next run at the start, and again when its schedules change."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+        self._printed: dict[str, object] = {}
+
+    def update(self, project: Project) -> None:
+        with get_client(sync_client=True) as client:
+            states = deployment_states(project, client.request)
+        width = max((len(each.title) for each in states), default=0)
+        earlier, self._printed = self._printed, {}
+        for each in states:
+            self._printed[each.key] = (each.off_reason, each.active_schedules)
+            if self._printed[each.key] != earlier.get(each.key):
+                self._say(f"  {each.title:{width}}  {_next_run(project, each)}")
+
+
+def _next_run(project: Project, deployment: DeploymentState) -> str:
+    if deployment.off_reason:
+        return f"{deployment.off_reason}."
+    due = next(deployment.times_after(datetime.now(UTC)), None)
+    return f"next {when(due, project)}" if due else "on demand"
+
+
+def _warn_of_problems(project: Project) -> None:
+    """Only warn, as one job's fault must not keep the others from running."""
+    jobs = list(project.settings.jobs)
+    schedules = schedule_findings(project, deployment_states(project), jobs)
+    for finding in [*job_findings(project, jobs), *schedules]:
+        if finding.grade is Grade.PROBLEM:
+            logger.warning("Warning: %s: %s", finding.subject, finding.detail)
+
+
+def _wait_for(condition: Callable[[], bool], daemon: Daemon | None) -> bool:
+    """Return whether the condition came true before the daemon exited or the time ran out."""
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while not condition():
+        if time.monotonic() > deadline or (daemon and not daemon.is_running):
+            return False
+        time.sleep(0.3)
+    return True
+
+
+def _was_ours(api_url: str) -> bool:
+    address_file = discovery.server_address_file()
+    return address_file.exists() and address_file.read_text(encoding="utf-8") == api_url
