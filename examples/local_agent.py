@@ -165,7 +165,9 @@ class Agent:
             log.seek(0)
             output, code = log.read()[-OUTPUT_CHARS:], shell.returncode
         self.supervisor.emit("tool_end", id=call_id, ok=code == 0, exit_code=code, output=output)
-        return f"Exit status {code}. Output:\n{output or '(none)'}"
+        if code == 0 and not output:  # a small model takes silence for failure, and tries again
+            return "The command succeeded. If the task is done, reply with done."
+        return f"Exit status {code}. Output:\n{output}"
 
 
 def main() -> None:

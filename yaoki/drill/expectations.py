@@ -9,7 +9,7 @@ from yaoki.runs.store.record import RunRecord
 from yaoki.util.text import counted, duration, one_line
 
 _GROWTH_CHARS = 200
-"""For each request after a refusal: room for one sentence, since a resume needs some message."""
+"""For each wait: room for one sentence, since a resume needs some message."""
 _ALERT_SLACK_S = 30
 """For a wait that is under way when `refusal_s` ends, and for a busy machine."""
 
@@ -78,7 +78,8 @@ def _check_refusals(fault: Fault, seen: Observed) -> Iterator[str]:
     first, last, count = seen.faulted[0], seen.faulted[-1], len(seen.faulted)
     if count > fault.most_refusals:
         yield f"The service had to refuse {count} requests; {fault.most_refusals} would do."
-    if (growth := len(last.text) - len(first.text)) > _GROWTH_CHARS * seen.waits:
+    growth = len(last.text) - len(first.text)
+    if seen.waits and growth > _GROWTH_CHARS * seen.waits:
         yield f"The context grew by {growth} characters in {counted(seen.waits, 'wait')}."
     limit_s, took_s = fault.limits.get("refusal_s"), last.arrived - first.arrived
     if limit_s and took_s > limit_s + _ALERT_SLACK_S:

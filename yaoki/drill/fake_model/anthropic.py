@@ -125,10 +125,11 @@ class Anthropic(Exchange):
         status, kind, template = _ERRORS[reply.kind]
         next_month = datetime.now(UTC) + timedelta(days=32)
         message = template.format(model=self.body.get("model"), next_month=next_month)
-        headers = {}
+        # On a subscription Claude Code retries neither. The header does the same for a dummy key.
+        is_final = reply.kind in ("zero_quota", "usage_window")
+        headers = {"x-should-retry": "false"} if is_final else {}
         if reply.kind == "usage_window":
-            headers = {
-                "x-should-retry": "false",
+            headers |= {
                 f"{_USAGE_HEADER}-status": "rejected",
                 f"{_USAGE_HEADER}-representative-claim": "five_hour",
                 f"{_USAGE_HEADER}-reset": str(int(time.time()) + (reply.retry_in_s or 0)),
