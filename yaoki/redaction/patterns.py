@@ -1,130 +1,119 @@
-"""What secrets look like when their values are not known.
-
-Each pattern starts at a literal or at the start of a word, which keeps it linear.
-"""
+"""Find secrets by their own format: vendors' tokens, private keys, URLs and HTTP headers."""
 
 import re
+from collections.abc import Iterator
 
-MASK = "[secret]"
+from yaoki.redaction.values import MASK, Span, is_placeholder
+
+__all__ = ["MASK", "find_by_format"]
 
 _PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-    r"(?:(?:(?!-----).)*+-----END [A-Z ]{0,40}-----|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)*+)",
+    r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:(?!-----).)*+-----END [A-Z0-9 ]{0,40}-----|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)*+)",
     re.DOTALL,
 )
+# A list, because call, message and request ids are also a prefix and random characters.
+_PREFIXES = """
+    sk- csk- xai- pplx- gsk_ hf_ api_org_ r8_ nvapi- tgp_v1_ pcsk_ lsv2_ llx- wandb_v1_ rpa_ sk_car_
+    AIza AQ.Ab8 ya29. GOCSPX- ABSK bedrock-api-key- LTAI dop_v1_ doo_v1_ dor_v1_ HRKU- rnd_ fo1_
+    fm1a_ fm1r_ fm2_ cfut_ cfat_ vck_ vca_ vcr_ vci_ vcp_ sbp_ sb_secret_ napi_ pscale_ essu_ dapi
+    mdb_sa_sk_ CCDB1_ AstraCS: tskey- pul- SWMTKN- SWMKEY- sha256~ ddp_ ucat_ tk-us- pnu_ pnb_
+    ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gldt- glrt- glcbt- glptt- glft- glffct- glimt-
+    glagent- gloas- glsoat- GR1348941 BBDC- ATAT CCIPAT_ bkua_ bkaa_ bkct_ sgp_ PMAK- figd_ lin_api_
+    npm_ pypi-AgE rubygems_ CLOJARS_ dckr_pat_ dckr_oat_ AKCp cmVmd csa_ ntn_ apify_api_
+    hvs. hvb. dp.pt. dp.st. ops_eyJ AGE-SECRET-KEY- glc_ glsa_ eyJrIjoi sntrys_ sntryu_ dt0c01. phx_
+    NRAK- xapp- SG. xkeysib- mlsn. whsec_ shpat_ shpca_ shppa_ shpss_ sq0atp- sq0csp- EAAA EAAC EAAM
+    pdl_live_ polar_at_ polar_oat_ polar_pat_ shippo_live_ duffel_live_ FLWSECK xnd_production_ EZAK
+    p8e- AIK_CI_ AIK_SECRET_ bkpat_ cnvca dvc_server_ apk_user_ cog_ fio-u- ico- nyk_ os_v2_ pina_
+    api_live. persona_production_ mercury_production_ mergify_application_key_ ramp_sec_ rdme_ waka_
+    rootly_ samsara_api_ unkey_ vtwn_ eyJtaXJv xoxa- xoxb- xoxc- xoxd- xoxe- xoxe. xoxp- xoxr- xoxs-
+""".split()  # noqa: SIM905
+_LONG_WORD = re.compile(r"[A-Za-z0-9][\w.:~+/=-]{15,}", re.ASCII)
 _TOKEN = re.compile(
-    r"""(?:(?<![A-Za-z0-9_-])|(?<=\\n))(?:
-      sk-(?=[\w-]{0,80}[A-Z0-9])[\w-]{16,} | [sr]k_(?:live|test)_\w{10,} | whsec_\w{16,}
-    | AIza[\w-]{20,} | ya29\.[\w.-]{20,} | GOCSPX-[\w-]{16,} | A[KS]IA[A-Z0-9]{16}\b
-    | gh[pousr]_\w{16,} | github_pat_\w{20,} | glpat-[\w-]{16,} | pypi-AgE[\w-]{20,}
-    | xox[a-z]-[\w-]{10,} | xapp-[\w-]{10,} | SG\.[\w-]{16,}\.[\w-]{16,}
-    | (?:hf|npm|gsk|pnu|pnb|dop_v1|shpat)_[A-Za-z0-9]{28,} | xai-[A-Za-z0-9]{28,}
-    | eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]* | (?:bot)?\d{8,12}:AA[\w-]{30,}
+    rf"""(?:(?<![A-Za-z0-9_-])|(?<=\\n))(?:
+      (?:{"|".join(map(re.escape, _PREFIXES))})(?P<body>(?:[\w+=-]|[./]++(?=[\w+=-])){{14,}}+)
+    | [sr]k_(?:live|test|prod)_\w{{10,}} | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{{16}}\b
+    | xox[a-z]-[\w-]{{10,}} | eyJ[\w-]{{8,}}+\.[\w-]{{8,}}+\.[\w-]*
+    | (?:bot)?\d{{8,12}}:AA[\w-]{{30,}} | [\w~.]{{3}}\dQ~[\w~.-]{{31,}}
+    | [A-Za-z0-9]{{14}}\.atlasv1\.[\w=-]{{40,}} | pat[A-Za-z0-9]{{14}}\.[0-9a-f]{{64}}
+    | A3-[A-Z0-9]{{6}}(?:-[A-Z0-9]{{5,11}}){{4,5}}\b
+    | SK[0-9a-fA-F]{{32}}\b | re_[A-Za-z0-9]{{8}}_[A-Za-z0-9]{{24}}\b
+    | [MNO][\w-]{{22,27}}\.[\w-]{{6}}\.(?=[\w-]{{0,26}}\d)[\w-]{{27,}}
     )""",
     re.VERBOSE | re.ASCII,
 )
-_URL = re.compile(r"(?<![A-Za-z0-9+])([A-Za-z][A-Za-z0-9+]{1,20})://([^\s\"'<>`\\]+)")
-# Alert services keep their credentials in the host and path.
+_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{1,13}\d{0,2}|\d{1,4})(?:[_./=-]++|$))++")
+_URL = re.compile(r"://((?:[^\s\"'<>`\\»]|'(?=[^\s/'\"]{0,80}@))++)")
+_SCHEME = re.compile(r"[A-Za-z0-9]*$")
+# Apprise URLs keep their credentials in the host and path.
 _ALERT_SCHEME = re.compile(
     r"(?i)(?:pover|slack|discord|tgram|ntfy|gotify|mailto|msteams|pbul|pushed|pushy|prowl|bark"
     r"|matrix|mmost|rocket|gchat|twilio|sendgrid|mailgun|pagerduty|opsgenie|ifttt|join|line|zulip"
     r"|signal|sns|ses|workflows?|wxteams|hassio|apprise|json|form|xml)s?"
 )
 _WEBHOOK = re.compile(
-    r"(hooks\.slack\.com/\w+/|discord(?:app)?\.com/api/webhooks/|webhook\.office\.com/"
-    r"|hooks\.zapier\.com/|hc-ping\.com/).+"
+    r"(?:hooks\.slack\.com/\w+/|discord(?:app)?\.com/api/webhooks/|webhook\.office\.com/"
+    r"|hooks\.zapier\.com/|hc-ping\.com/)(.+)"
 )
-_SLASHED_LOGIN = re.compile(r"^([\w.-]+:)(?!\d+/|[$]|\[secret)[^/@]*/[^@]*@")
+# `host:8080/a@b` is no login. Otherwise the password ends at the last @ before the path.
+_LOGIN = re.compile(
+    r"(?P<user>[^/:?#\[]*+|\[secret\]):(?!\d+/)(?P<password>[^@]*+(?:@[^@/]*+(?=@))*+)@"
+    r"|(?P<token>[^/:@]{16,}+)@"
+)
 _QUERY = re.compile(
-    r"(?i)([?&;#][\w-]{0,30}(?:key|token|secret|password|pwd|auth|sig|signature|credential)=)[^&#]+"
+    r"(?i)[?&;#](?!page|next|continuation|sort)[\w-]{0,30}"
+    r"(?:key|token|secret|password|pwd|auth|sig|signature|credential)=([^&#]+)"
+)
+_OTHER_LOGIN = re.compile(
+    r":(?!//)([^\s\"']{1,80})@(?:tcp|unix)\("  # Go's MySQL driver
+    r"|\b(?:jdbc:oracle:\w+:|sqlplus (?:-\w+ )?)\w{1,80}/([^\s@]{1,80})"
 )
 _HEADER = re.compile(
-    r"(?i)((?:authorization|cookie)\\?[\"']?[ \t]?[:=][ \t]?\\?[\"']?(?:(?:bearer|basic|token) )?)"
-    r"(?=[^\s\"']{0,200}[\d=]|[\w.-]{16})(?:[^\s\"'\\;]++(?:; ?(?=[\w.-]{1,80}=))?)++"
+    r"(?:authorization|cookie)\\?[\"']?[ \t]?[:=][ \t]?\\?[\"']?+"
+    r"(?:(?:bearer|basic|token|bot|api-?key|negotiate|ntlm|key) )?+(?![$<{%]|\[secret\](?!;))"
+    r"(?=[^\s\"']{0,200}[\d=]|[\w.-]{16}|(?<=basic )\w{12})(?![a-z_.]{1,80}[(\[])"
+    r"((?:[^\s\"'\\;»]++(?:; ?(?=[\w.-]{1,80}=))?)++)"
 )
-_BEARER = re.compile(r"([Bb]earer )(?=[\w.~+/-]{0,80}\d|[\w.~+/-]{20})[\w.~+/=-]{8,}")
-_LOGIN_FLAG = re.compile(
-    r"(\b(?:curl\b[^\n]{0,200}? (?:-u ?|--user[ =])[\"']?[^\s:]{1,80}:|sshpass -p ?[\"']?"
-    r"|mysql\w{0,10} [^\n]{0,200}?(?<= )-p[\"']?|docker login[^\n]{0,200}? -p [\"']?))[^\s\"'$]+"
-)
-_SECRET_NAME = (
-    r"(?:(?i:passw(?:or)?d|passphrase|secret|token|credentials?"
-    r"|(?:api|access|secret|private|account|auth|license|signing)[_-]?key)"
-    r"|_KEY|_PASS|_PWD|_auth|パスワード)"
-)
-_NAME = re.compile(rf"(?:{_SECRET_NAME}|(?i:authorization|cookie))$")
-_ASSIGNMENT = re.compile(
-    rf"(?P<name>{_SECRET_NAME})(?P<sign>\\?[\"']?[ \t]{{0,8}}[:=：][ \t]{{0,8}})"
-    r"(?:(?P<quote>\\?[\"'])(?P<quoted>[^\n]{1,400}?)(?P=quote)|(?P<bare>[^\s\"'&,;\\]+))"
-)
-_FLAG = re.compile(rf"((?<![\w-])--[a-z-]{{0,20}}{_SECRET_NAME} [\"']?)([^\s\"'-][^\s\"']*)")
-_PLACEHOLDER = re.compile(
-    r"(?i)\W{0,4}|[$<{%*].*|\[secret\].*|true|false|none|null|nil|yes|no|str|string|required"
-    r"|password|secret|token|undefined|include|same-origin"
-)
-_CODE = re.compile(
-    r"=.*|[A-Za-z_.]*[(\[].*|[A-Za-z_]+\):?|(?:self|args|os|process|config|settings)\..*|\d{1,5}\W*"
-)
-_HINT = re.compile("pass|secret|token|credential|key|_pwd|_auth|パスワード")
+_SIGNATURE = re.compile(r"(?:signature|response)=\\?\"?([\w+/%=]{24,})")
+_BEARER = re.compile(r"bearer (?=[\w.~+/-]{0,80}\d|[\w.~+/-]{20})([\w.~+/=-]{8,})")
 
 
-def names_secret(name: str) -> bool:
-    return _NAME.search(name[-30:]) is not None
-
-
-def is_placeholder(value: str) -> bool:
-    """Whether the value only stands for a secret, as `$TOKEN` does."""
-    stands_in = _PLACEHOLDER.fullmatch(value) is not None
-    return stands_in and not re.match(r"[$%*][^\s{(]*[a-z]", value)
-
-
-def mask_shapes(text: str) -> str:
-    lower = text.lower()
+def find_by_format(text: str, lower: str) -> Iterator[Span]:
+    """Yield the secrets that their format gives away. `lower` is the text in lower case."""
     if "private key" in lower:
-        text = _PRIVATE_KEY.sub(MASK, text)
-    text = _TOKEN.sub(MASK, text)
-    if "://" in lower:
-        text = _URL.sub(_mask_url, text)
-    if "authorization" in lower or "cookie" in lower:
-        text = _HEADER.sub(rf"\1{MASK}", text)
-    if "bearer " in lower:
-        text = _BEARER.sub(rf"\1{MASK}", text)
-    if any(program in lower for program in ("curl", "sshpass", "mysql", "docker login")):
-        text = _LOGIN_FLAG.sub(rf"\1{MASK}", text)
-    if _HINT.search(lower):
-        text = _FLAG.sub(_mask_flag, _ASSIGNMENT.sub(_mask_assignment, text))
-    return text
+        yield from (key.span() for key in _PRIVATE_KEY.finditer(text))
+    for word in _LONG_WORD.finditer(text):
+        for token in _TOKEN.finditer(text, *word.span()):
+            if not _WORDS.fullmatch(token["body"] or ""):  # such as `hf_hub_download_with_retries`
+                yield token.span()
+    for url in _URL.finditer(text):
+        yield from _find_in_url(text, *url.span(1))
+    for pattern, searched, hints in (
+        (_HEADER, lower, ("authorization", "cookie")),
+        (_SIGNATURE, lower, ("authorization",)),
+        (_BEARER, lower, ("bearer ",)),
+        (_OTHER_LOGIN, text, ("@tcp(", "@unix(", "jdbc:oracle", "sqlplus")),
+    ):
+        if any(hint in lower for hint in hints):
+            for found in pattern.finditer(searched):
+                if not is_placeholder(text[slice(*found.span(found.lastindex or 0))]):
+                    yield found.span(found.lastindex or 0)
 
 
-def _mask_url(found: re.Match[str]) -> str:
-    scheme, rest = found.groups()
-    if _ALERT_SCHEME.fullmatch(scheme):
-        return f"{scheme}://{MASK}"
-    authority, slash, path = _SLASHED_LOGIN.sub(rf"\1{MASK}@", rest).partition("/")
-    login, at, host = authority.rpartition("@")
-    user, colon, password = login.partition(":")
-    if colon and not is_placeholder(password):
-        login = f"{user if len(user) < 20 else MASK}:{MASK}"
-    elif len(user) >= 16 and not is_placeholder(user):
-        login = MASK
-    rest = _WEBHOOK.sub(rf"\1{MASK}", f"{login}{at}{host}{slash}{path}")
-    return f"{scheme}://" + _QUERY.sub(rf"\1{MASK}", rest)
-
-
-def _mask_assignment(found: re.Match[str]) -> str:
-    name, sign, quote, quoted, bare = found.group("name", "sign", "quote", "quoted", "bare")
-    value = quoted or bare
-    if is_placeholder(value) or (bare and _CODE.fullmatch(bare)):
-        return found[0]
-    # In prose and code ("unexpected token: else") a plain word follows; in settings it may be real.
-    is_setting = name.isupper() or sign == "=" or (quoted and sign != ": ")
-    ends_line = found.string[found.end() : found.end() + 1] in ("", "\n", "\r")
-    is_password = name.lower().startswith(("pass", "パス")) and ends_line and "=" not in sign
-    is_opaque = len(value) >= 20 or (len(value) >= 6 and any(map(str.isdigit, value)))
-    if not (is_setting or is_password or is_opaque):
-        return found[0]
-    return f"{name}{sign}{quote or ''}{MASK}{quote or ''}"
-
-
-def _mask_flag(found: re.Match[str]) -> str:
-    return found[0] if is_placeholder(found[2]) else found[1] + MASK
+def _find_in_url(text: str, start: int, end: int) -> Iterator[Span]:
+    """Yield the secrets in the part of a URL that follows `://`."""
+    scheme = _SCHEME.search(text[max(0, start - 15) : start - 3])
+    if scheme and _ALERT_SCHEME.fullmatch(scheme[0]):
+        yield start, end
+        return
+    if login := _LOGIN.match(text, start, end):
+        for part, shortest in (("user", 20), ("password", 1), ("token", 16)):
+            value = login[part] or ""
+            is_address = part == "user" and "@" in value
+            if len(value) >= shortest and not is_address and not is_placeholder(value):
+                yield login.span(part)
+    if webhook := _WEBHOOK.search(text, start, end):
+        yield webhook.span(1)
+    for parameter in _QUERY.finditer(text, start, end):
+        if not is_placeholder(parameter[1]):
+            yield parameter.span(1)

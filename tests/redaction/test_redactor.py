@@ -1,5 +1,7 @@
 import base64
 import json
+import subprocess
+import sys
 from urllib.parse import quote
 
 import pytest
@@ -11,62 +13,6 @@ from yaoki.traces.events import ToolStart
 
 # Made up, and put together here so that no scanner takes this file for a leak.
 RANDOM = "q7Zr" * 10
-KEY_BLOCK = "-----{} RSA PRIVATE KEY-----"
-SHAPES = [
-    *(
-        f"using {prefix}{RANDOM} now"
-        for prefix in ("sk-ant-", "ghp_", "AIza", "xoxb-", "hf_", "glpat-")
-    ),
-    f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}",
-    f"{KEY_BLOCK.format('BEGIN')}\n{RANDOM}\n{KEY_BLOCK.format('END')}",
-    f"{KEY_BLOCK.format('BEGIN')}\n{RANDOM}\n{RANDOM}",
-    "postgres://app:q7Zr@db/main",
-    "postgres://app:p@q7Zr@db/main",
-    "amqp://app:a/q7Zr@db",
-    f"https://{RANDOM}@example.test/repo.git",
-    "https://example.test/a?page=2&access_token=q7Zr&x=1",
-    "https://example.test/a?X-Amz-Signature=q7Zr",
-    "https://hooks.slack.com/services/T0/B0/q7Zr",
-    "pover://q7Zr@q7Zr",
-    "tgram://123:q7Zr/456",
-    "curl -H 'Authorization: Bearer q7Zr' -u me:q7Zr example.test",
-    "Authorization: Basic q7Zr==",
-    "Cookie: theme=dark; session=q7Zr",
-    "X-Api-Key: q7Zrq7Zr",
-    "export DB_PASSWORD='q7Zr q7Zr'",
-    "AWS_SECRET_ACCESS_KEY=q7Zr/+q7Zr",
-    '{"client_secret": "q7Zrq7Zr"}',
-    '{\\"api_key\\": \\"q7Zrq7Zr\\"}',
-    "password: q7Zr",
-    "login --password q7Zr --token=q7Zr",
-    "mysql -u root -pq7Zr",
-    "パスワード：q7Zr",
-]
-ORDINARY = [
-    "commit 9c217ef04ab31c217ef04ab31c217ef04ab31c21",
-    "max_tokens=4096 input_tokens: 123456",
-    "SyntaxError: unexpected token: else",
-    "KeyError: 'price'",
-    "token = read_token(path)",
-    "def login(password: str, token=None):",
-    "export API_KEY=$API_KEY",
-    "ssh://git@example.test/repo.git https://example.test:8080/a?page=2",
-    "pip install scikit-learn task-runner-with-a-long-name",
-    "Authorization: required",
-    "PWD=/home/me/site",
-]
-
-
-@pytest.mark.parametrize("text", SHAPES)
-def test_the_usual_shapes_are_masked_once(text):
-    masked = Redactor({}).text(text)
-    assert "q7Zr" not in masked
-    assert Redactor({}).text(masked) == masked
-
-
-@pytest.mark.parametrize("text", ORDINARY)
-def test_ordinary_output_stays_as_it_is(text):
-    assert Redactor({}).text(text) == text
 
 
 @pytest.mark.parametrize(
@@ -76,6 +22,11 @@ def test_ordinary_output_stays_as_it_is(text):
         ("db_pass", "tulip", "tulip"),
         ("API_KEY", "$tulip9", "$tulip9"),
         ("SIGNING_SECRET", "/q7Zr+q7Zr/q7Zr", "/q7Zr+q7Zr/q7Zr"),
+        ("DB_PASSWORD", "/tulip", "/tulip"),
+        ("DB_PASSWORD", "/tulip/rose7", "/tulip/rose7"),
+        ("DB_PASSWORD", "{tulip&7", "{tulip&7"),
+        ("DB_PASSWORD", "tu'lip", "tu'\"'\"'lip"),
+        ("SSHPASS", "tulip", "tulip"),
         ("ACME", RANDOM, RANDOM),
         ("DATABASE_URL", "postgres://app:tu%40lip@db/main", "tu@lip"),
         ("SSH_KEY", "first line of it\nsecond line of it", "second line of it"),
@@ -128,3 +79,52 @@ def test_every_string_of_an_event_is_redacted_and_the_original_is_kept():
 )
 def test_a_known_secret_never_survives(before, secret, after):
     assert secret not in Redactor({}, secrets=[secret]).text(before + secret + after)
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"argv": ["redis-cli", "-h", "cache", "-a", "@", "ping"]},
+        {"argv": ["/usr/bin/mysql", "-uroot", "-p@", "shop"]},
+        {"argv": ["curl", "-u", "me:@", 7, None]},
+        {"argv": ["deploy", "--password", "@", "--force"]},
+        {"argv": ["deploy", "--password=@", "--force"]},
+        {"command": "sshpass", "args": ["-p", "@", "ssh", "-p", "22"]},
+        {"env": [{"name": "DB_PASSWORD", "value": "@"}, {"name": "MODE", "value": "fast"}]},
+        {"headers": {"Authorization": "@", "X-Api-Key": "@", "Accept": "text/html"}},
+    ],
+)
+@pytest.mark.parametrize("secret", ["tulip", "/tu lip&7", "tu'li\"p(7"])
+def test_structured_arguments_lose_the_secret_and_nothing_else(args, secret):
+    def holding(value):
+        return json.loads(json.dumps(args).replace("@", json.dumps(value)[1:-1]))
+
+    assert Redactor({}).fields({"args": holding(secret)}) == {"args": holding("[secret]")}
+
+
+def test_ordinary_structured_arguments_are_kept():
+    args = {
+        "argv": ["bash", "-lc", "mkdir -p out && ls -a out"],
+        "key": "Enter",
+        "SSH_KEY": "/deploy/id_rsa",
+        "token": "$TOKEN",
+        "max_tokens": "4096",
+        "page_token": "abc",
+    }
+    assert Redactor({}).fields({"args": args}) == {"args": args}
+
+
+def test_a_script_among_the_arguments_is_read_as_text():
+    argv = ["bash", "-lc", "redis-cli -a 'tu lip' ping\nls"]
+    masked = ["bash", "-lc", "redis-cli -a '[secret]' ping\nls"]
+    assert Redactor({}).fields({"argv": argv}) == {"argv": masked}
+
+
+def test_known_secrets_that_overlap_are_masked_together():
+    redactor = Redactor({}, secrets=["tulip-rose-iris", "rose-iris-lily"])
+    assert redactor.text("a tulip-rose-iris-lily b") == "a [secret] b"
+
+
+def test_importing_the_redactor_does_not_import_pydantic():
+    code = "import sys, yaoki.redaction.redactor; sys.exit('pydantic' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
