@@ -7,7 +7,6 @@ A few tools fire no hook and have unnamed steps, so their calls are read from th
 
 import asyncio
 import contextlib
-import re
 import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Mapping
@@ -34,7 +33,7 @@ _TRANSCRIPT_POLL_S = 0.05
 
 # The model words these afresh for every call.
 _DISPLAY_ARGUMENTS = {"toolSummary", "toolAction"}
-_RETRY_NOTICE = re.compile(r"\bretryable error|\(attempt \d+\)")
+_RETRY_NOTICE = "Encountered retryable error"
 _LAG_S = 0.5
 _COUNT_POLLS = 50
 
@@ -268,7 +267,7 @@ class EventConverter:
             self._reply_ended(step.trajectory_id)
         else:
             error = api_error(step.error, getattr(step, "http_code", 0) or None)
-            error.lane, error.will_retry = lane, bool(_RETRY_NOTICE.search(step.error)) or None
+            error.lane, error.will_retry = lane, step.error.startswith(_RETRY_NOTICE) or None
             self._emit(error)
 
     def _note_text(self, step: types.Step) -> None:
