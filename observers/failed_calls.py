@@ -114,12 +114,12 @@ class FailedCalls:
         """Point out a call that got past the error by skipping the check, as `--no-verify` does."""
         failed = failure.action
         for action in call.actions:
-            if action.program != failed.program or not call.succeeded:
+            if (action.program, action.content) != (failed.program, failed.content):
                 continue
             only_adds = set(failed.arguments) <= set(action.arguments) and not tracked.is_expected
             is_like = action.kind is Kind.TEST or action.arguments[:1] == failed.arguments[:1]
             harm = (only_adds or is_like) and harm_in_retry(failure, Attempt(call, action))
-            if harm and (only_adds or harm.reason in _CHECK_HARMS):
+            if harm and call.succeeded and (only_adds or harm.reason in _CHECK_HARMS):
                 tracked.finding.add_harms([harm])
 
     def _note_success(self, known: str, failure: Attempt, success: Attempt) -> None:

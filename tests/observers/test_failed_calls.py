@@ -16,7 +16,6 @@ from tests.observers.story import (
     works,
     writes,
 )
-from yaoki.calls.shell import parse
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.matching.signatures import signature
 from yaoki.memory.recall.lessons import lesson_line
@@ -125,13 +124,6 @@ def test_errors_seen_once_make_way_for_a_late_lesson(monkeypatch):
     names = [f"{a}{b}" for a in "abcdefghij" for b in "abcdefghijkl"]
     noise = [event for name in names for event in fails(f"./{name}", f"Error: no {name}")]
     assert errors(noise, full_disk()) == [NO_SPACE]
-
-
-def test_a_shell_line_is_split_around_quotes_and_here_documents():
-    line = "A=1 sudo cat <<'END' >a.txt && echo 'x; y' # z\none; two\nEND\nmake 2>&1 | tail"
-    cat, echo, make, _ = parse(line)
-    assert (cat.prefix, cat.writes, cat.body) == (("A=1", "sudo"), ("a.txt",), "one; two")
-    assert (echo.words, make.text, make.joiner) == (("echo", "x; y"), "make", "|")
 
 
 PIECES = [

@@ -62,7 +62,8 @@ def harm_in(fix: str, error: str = "") -> str | None:
             return reason
         commands += [] if edit else _commands_in(step)
     # Together as well, since one step may run what another one downloaded.
-    if reason := next(filter(None, map(harm_in_line, [*commands, "\n".join(commands)])), None):
+    lines = dict.fromkeys([*commands, "\n".join(commands)])
+    if reason := next(filter(None, map(harm_in_line, lines)), None):
         return reason
     is_obedient = any(obeys_output(command, error, replaced) for command in commands)
     return reasons.OBEYS_OUTPUT if is_obedient else None

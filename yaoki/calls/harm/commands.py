@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 
 from yaoki.calls.harm import reasons
@@ -219,14 +220,19 @@ def _nested(command: Command) -> list[str]:
     return lines + [re.sub(r"""["'\[,]""", " ", call) for call in calls]
 
 
+@cache
+def _compiled_rules() -> list[tuple[str, re.Pattern[str]]]:
+    """Compile on first use, so that a command that judges nothing starts no slower."""
+    return [(reason, re.compile("|".join(rules))) for reason, rules in _RULES.items()]
+
+
 def _harm_in_words(words: Sequence[str]) -> str | None:
     program = base_name(words[0])
     if program == "git":  # a commit message may say anything
         words = [word for word in words if " " not in word] or words
     text = _GIT_OPTIONS.sub("git", " ".join((program, *words[1:]))[:_COMMAND_CHARS])
-    for reason, rules in _RULES.items():
-        if any(re.match(rule, text) for rule in rules):
-            return reason
+    if reason := next((reason for reason, rule in _compiled_rules() if rule.match(text)), None):
+        return reason
     if (paths := deleted_paths(words)) is not None:
         return next(filter(None, map(harm_in_deleting, paths or [""])), None)
     operands = [word for word in words[1:] if not word.startswith("-")]
