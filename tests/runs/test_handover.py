@@ -181,6 +181,11 @@ def test_an_agent_that_stopped_short_is_told_that_nobody_will_answer():
     assert "Nobody is here" not in handover.nudge(Stop(StopMode.STALLED, ""), Worklog())
 
 
+def test_a_nudge_lets_the_agent_finish_unless_the_check_failed():
+    assert "already done, say so" in handover.nudge(Stop(StopMode.LOOPING, ""), Worklog())
+    assert "say so" not in handover.nudge(Stop(StopMode.UNFINISHED, ""), Worklog(), "no label")
+
+
 def test_the_note_after_a_wait_holds_only_the_unknown_calls():
     finished = [(f"upload {n} > {n}.log", 0, "") for n in range(50)]
     assert len(handover.after_wait(60, worklog(*finished))) < 100

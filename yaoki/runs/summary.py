@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
+from yaoki.calls.todo_list import Status
 from yaoki.runs.handover import snapshot
-from yaoki.runs.todo_list import Status
 from yaoki.runs.worklog import Worklog
 from yaoki.small_model import SmallModel
 from yaoki.util.text import clip, counted, one_line

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 
 from yaoki.calls.actions import Action, Kind, actions_of
 from yaoki.calls.shell import word_set
+from yaoki.calls.todo_list import ChecklistEdit, Item, TodoList, checklist_edits, is_todo_tool
 from yaoki.memory.matching.error_lines import read_lines
 from yaoki.memory.matching.signatures import error_line
 from yaoki.runs.file_changes import Change, Changes, FileChanges
-from yaoki.runs.todo_list import ChecklistEdit, Item, TodoList, checklist_edits, is_todo_tool
 from yaoki.traces.events import (
     Beat,
     Check,
