@@ -179,6 +179,22 @@ def test_a_nudged_agent_that_stops_short_again_is_still_unfinished(text):
     assert run.stops() == [("unfinished", 1)] * 2
 
 
+@pytest.mark.parametrize("ticked", [0, 2])
+def test_a_plan_that_is_kept_item_by_item_is_followed(ticked):
+    run = at_work()
+    for n in (7, 8):
+        run.call({"subject": f"Port part {n}"}, f"Task #{n} created", tool="TaskCreate")
+    for n in (7, 8)[:ticked]:
+        run.call({"taskId": f"{n}", "status": "completed"}, "Updated", tool="TaskUpdate")
+    assert (turn(run, "The parser is in src/.") is None) == bool(ticked)
+
+
+def test_a_plan_with_nothing_to_tick_is_never_open():
+    run = at_work()
+    run.call({"plan": "1. Read it\n2. Port it"}, "Saved", tool="update_plan")
+    assert turn(run, "The parser is in src/.") is None
+
+
 def test_a_passing_check_outweighs_a_short_ending():
     run = at_work()
     turn(run, "Shall I continue?")

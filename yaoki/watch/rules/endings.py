@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from pydantic import JsonValue
-
+from yaoki.calls.todo_list import Item, Status, TodoList, is_todo_tool
 from yaoki.traces.events import Check, End, Exit, Start, StopMode
 from yaoki.util.text import clip, counted, one_line
 from yaoki.watch.calls import Call
@@ -20,9 +19,7 @@ _FINISHING_TOOL = re.compile(
     re.I,
 )
 _ASKING_TOOL = re.compile(r"^ask_?(?:user|followup|question|human)|^request_user|exit_?plan", re.I)
-_OPEN_STATUS = re.compile(r"pending|in.?progress|not.?started|to.?do|open|active|doing", re.I)
-_OPEN_BOX = re.compile(r"^\s*(?:[-*] )?\[[ /-]\] (.+)", re.M)
-_ITEM_KEYS = ("content", "step", "description", "desc", "title", "text", "task")
+_HAS_TICKS = re.compile(r"'(?:status|state|completed|done|subject)':|\[[ xX]\] ")
 
 
 @dataclass
@@ -63,7 +60,9 @@ class Work:
         self._has_replies = False
         """False for a command that reports its calls and never a reply."""
         self._any_failed = self._any_worked = False
-        self._open_items: list[str] = []
+        self._plan = TodoList()
+        self._created: dict[int, Item] = {}
+        """New to-do items that await their ids, by call number."""
         self._calls_since_plan = 0
         self._last_call: Call | None = None
         self._last_call_failed = False
@@ -75,7 +74,7 @@ class Work:
     def start_session(self, start: Start) -> None:
         self._task = self._task or start.prompt or ""
         self._always_replies = start.agent in _ALWAYS_REPLY
-        self._open_items = []
+        self._plan, self._created = TodoList(), {}
 
     def start_turn(self) -> None:
         self._words, self._earlier_words, self._printed = None, "", ""
@@ -104,14 +103,20 @@ class Work:
             return
         self._earlier_words, self._words = self._words or self._earlier_words, None
         self._last_call, self._last_call_failed, self._printed = call, False, ""
-        if call.updates_todos and (items := _open_items(call.start.args)) is not None:
-            self._open_items, self._calls_since_plan = items, 0
+        # A plan in plain prose has no ticks, so it would always look open.
+        if is_todo_tool(call.start.tool) and _HAS_TICKS.search(str(call.start.args)):
+            self._calls_since_plan = 0
+            if item := self._plan.read_call(call.start):
+                self._created[call.number] = item
 
     def note_result(self, result: Result) -> None:
         worked = result.failure is None
         self._any_failed |= result.end.failed
         self._any_worked |= worked
-        self._calls_since_plan += worked and not result.is_no_op
+        if item := self._created.pop(result.call.number, None):
+            self._plan.read_id(item, result.end.output)
+        if worked and not result.is_no_op and not is_todo_tool(result.call.start.tool):
+            self._calls_since_plan += 1
         if result.call.start.lane is None:
             self._last_call_failed = not worked
 
@@ -126,6 +131,11 @@ class Work:
             if reply.asks_for_task:
                 return f"The command ended by asking what the task is: {one_line(self._printed)}"
         return self._judge_silence()
+
+    @property
+    def _open_items(self) -> list[str]:
+        is_open = (Status.PENDING, Status.IN_PROGRESS)
+        return [item.text for item in self._plan.items if item.status in is_open]
 
     def _judge_reply(self, reply: FinalReply) -> str | None:
         if self.was_nudged and reply.says_all_done:
@@ -165,21 +175,3 @@ class Work:
 def failed_check(check: Check) -> Stop:
     output = clip(check.output.strip(), _CHECK_OUTPUT_CHARS) or "(no output)"
     return Stop(StopMode.UNFINISHED, f"The agent says it is done, but the check failed:\n{output}")
-
-
-def _open_items(args: JsonValue) -> list[str] | None:
-    """Return the unticked items of a to-do call, or None if it holds no list."""
-    for value in args.values() if isinstance(args, dict) else [args]:
-        if isinstance(value, str) and re.search(r"\[[ xX/-]\] ", value):
-            return _OPEN_BOX.findall(value)
-        if isinstance(value, list) and all(isinstance(item, dict) for item in value):
-            return [
-                str(next((item[key] for key in _ITEM_KEYS if key in item), "(unnamed)"))
-                for item in value
-                if isinstance(item, dict)
-                and (
-                    _OPEN_STATUS.fullmatch(str(item.get("status")))
-                    or item.get("completed", item.get("done")) is False
-                )
-            ]
-    return None
