@@ -119,6 +119,8 @@ class Incidents:
             return  # a new result or two, and then the same trouble
         changes = [step for step in incident.steps if step[1].kind is not Kind.LOOK]
         steps = (changes or incident.steps)[:_STEPS_QUOTED]
+        if incident.finding.mode == StopMode.STALLED and not incident.stuck_on:
+            steps = []  # the model was silent, and the task's next step did not fix that
         last_quoted = steps[-1][0] if steps else 0
         calls = [c for c in incident.calls if incident.awaits_check or c.number <= last_quoted]
         credited, seen = [action for _, action in steps], [*self._seen_before, *calls]

@@ -150,3 +150,8 @@ def test_a_job_that_cannot_start_leaves_no_record(said):
 
 def test_a_job_that_starts_and_lacks_a_command_is_recorded():
     assert found(Output(text="job.sh: line 4: jq: command not found"), Exit(code=127))
+
+
+def test_the_next_step_of_the_task_is_no_fix_for_a_silent_model():
+    [incident] = found(steps_in("stalled"), works("cp notes.txt backup.txt"))
+    assert incident.fix == "A nudge (tier 1) got the agent going again."
