@@ -101,6 +101,7 @@ ORDINARY = [
     "ssh -p 2222 host",
     "openssl req -newkey rsa:2048 -keyout site.key",
     "PASS: mincnt=0",
+    "Downloading hf_xet-1.2.0-cp37-abi3-manylinux_2_17_x86_64.whl",
     "test_password: FAILED\nGITHUB_TOKEN: Unauthorized\nAPI_KEY: not set",
     "${API_TOKEN:?missing} next_token=abc123 ms/token: 12.5ms",
     "https://example.test/items?pageToken=abc123",

@@ -42,7 +42,10 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
-_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{1,13}\d{0,2}|\d{1,4})(?:[_./=-]++|$))++")
+# What follows a prefix in `hf_hub_download_with_retries`, or in a package's file name.
+_WORDS = re.compile(
+    r"(?:(?:[A-Z]?[a-z]{1,13}\d{0,2}|\d{1,4})(?:[_./=-]++|$))++|[a-z_-]{1,40}-\d+\.\d.*"
+)
 _URL = re.compile(r"://((?:[^\s\"'<>`\\»]|'(?=[^\s/'\"]{0,80}@))++)")
 _SCHEME = re.compile(r"[A-Za-z0-9]*$")
 # Apprise URLs keep their credentials in the host and path.
@@ -84,7 +87,7 @@ def find_by_format(text: str, lower: str) -> Iterator[Span]:
         yield from (key.span() for key in _PRIVATE_KEY.finditer(text))
     for word in _LONG_WORD.finditer(text):
         for token in _TOKEN.finditer(text, *word.span()):
-            if not _WORDS.fullmatch(token["body"] or ""):  # such as `hf_hub_download_with_retries`
+            if not _WORDS.fullmatch(token["body"] or ""):
                 yield token.span()
     for url in _URL.finditer(text):
         yield from _find_in_url(text, *url.span(1))
