@@ -1,4 +1,4 @@
-"""The agent run, as a worker starts it and as the command line does."""
+"""The flow of one run, as a worker starts it and as the library does."""
 
 from typing import Any
 
@@ -9,8 +9,10 @@ from prefect.exceptions import PrefectHTTPStatusError
 from yaoki.config.jobs import RunRequest
 from yaoki.config.project import Project
 from yaoki.flows.supervision import supervise
+from yaoki.flows.tracking import earlier_try
+from yaoki.runs.plan import plan_run
 from yaoki.runs.refusal import refuse
-from yaoki.runs.run import Run
+from yaoki.runs.run import Run, open_run
 from yaoki.tasks.states import final_state
 from yaoki.util.errors import InputError
 
@@ -28,11 +30,13 @@ def agent_run(project: str, job: str | None = None, prompt: str | None = None) -
     """
     folder = Project.deployed_at(project)
     request = RunRequest(job=job or None, prompt=prompt or None)
+    earlier = earlier_try(folder)
     try:
-        run = Run(folder, request)
+        plan = plan_run(folder, request)
     except InputError as error:
         return final_state(refuse(folder, request, error))
-    return supervise(run)
+    resumed = earlier.run_id if earlier and earlier.is_unfinished else None
+    return supervise(open_run(plan, resumed_from=resumed))
 
 
 @flow(name="agent-run", persist_result=False, validate_parameters=False)
@@ -41,12 +45,12 @@ def direct_run(run: Run) -> State[None]:
     return supervise(run)
 
 
-def insist_on_running(run: Run) -> State[Any]:
-    """A server on SQLite answers 503 while it writes for other runs, so the start is repeated."""
+def direct_run_with_retries(run: Run) -> State[Any]:
+    """Retry the start, since a server on SQLite answers 503 while it writes for other runs."""
     for _ in range(_STARTS - 1):
         try:
             return direct_run(run, return_state=True)
         except PrefectHTTPStatusError:
-            if run.record.flow_run_id or run.cancellation:
+            if run.record.flow_run_id or run.cancellation():
                 raise
     return direct_run(run, return_state=True)

@@ -1,4 +1,4 @@
-"""The body of a run.
+"""The body of a run: the recovery loop, with each of its steps shown in Prefect.
 
 inject ─► agent #1    ─► context reset ─► agent #2    ─► rotate  ─► agent #3    ─► observer
           watchdog #1                     watchdog #2    + alert    watchdog #3
@@ -6,85 +6,91 @@ inject ─► agent #1    ─► context reset ─► agent #2    ─► rotate 
 """
 
 import contextlib
-import itertools
+import functools
+from collections.abc import Callable
 
 from prefect.client.schemas.objects import State
-from prefect.futures import wait
+from prefect.futures import PrefectFuture, wait
+from prefect.transactions import CommitMode, transaction
 
-from yaoki.flows.bookkeeping import kept_in_the_books, reason_to_skip
-from yaoki.flows.context_reset import context_reset
-from yaoki.flows.observer import observer
-from yaoki.flows.subflow import call_subflow
-from yaoki.runs import handover
+from yaoki.flows.subflows import call_subflow, context_reset, observer
+from yaoki.flows.tracking import reason_to_skip, tracked_in_prefect
 from yaoki.runs.alerts import AlertKind
 from yaoki.runs.first_prompt import announce, resumption_note
-from yaoki.runs.preflight import fallback_job
+from yaoki.runs.recovery import Decision, RecoveryLoop
 from yaoki.runs.run import Run
-from yaoki.runs.session import Session
+from yaoki.runs.run_alerts import alert_due
+from yaoki.runs.session import ProcessSession, Session
 from yaoki.runs.store.record import Outcome
-from yaoki.runs.watchdog import Ending, Watchdog
-from yaoki.tasks.agent import agent
-from yaoki.tasks.inject import inject
-from yaoki.tasks.notify import notify
+from yaoki.runs.workspace import Workspace
+from yaoki.tasks import run_steps
 from yaoki.tasks.publish import publish
-from yaoki.tasks.rotate import rotate
 from yaoki.tasks.server import server_is_up
 from yaoki.tasks.states import final_state
-from yaoki.tasks.watchdog import watchdog_task
-from yaoki.traces.events import Intervention
-from yaoki.watch.ladder import Recovery, Tier
-
-_ALERTS = {Outcome.FAILED: AlertKind.FAILED, Outcome.BLOCKED: AlertKind.BLOCKED}
 
 
 def supervise(run: Run) -> State[None]:
-    with kept_in_the_books(run):
+    with tracked_in_prefect(run):
         if reason := reason_to_skip(run):
-            run.conclude(Outcome.SKIPPED, reason)
+            run.end(Outcome.SKIPPED, reason)
             return final_state(run.record)
         announce(run)
+        steps = PrefectSteps(run)
+        workspace = Workspace(run.plan, run.record.run_id)
+        loop = RecoveryLoop(run, steps, workspace, functools.partial(ProcessSession, run))
         try:
-            with contextlib.ExitStack() as alerts:
-                ending = _climb(run, inject(run), alerts)
+            loop.run(run_steps.inject(run), resumption_note(run))
         except Exception as error:  # a vanished workspace, a full disk, a fault of yaoki's own
-            ending = Ending(Outcome.FAILED, f"yaoki could not go on: {error!r}")
-        run.conclude(ending.outcome, ending.reason)
-        if ending.outcome in _ALERTS and not run.job.watch_only:
-            notify(run, _ALERTS[ending.outcome], ending.reason)
+            run.end(Outcome.FAILED, f"yaoki could not go on: {error!r}")
+        if kind := alert_due(run.record):
+            steps.alert(kind, run.record.reason)
+        wait(steps.alerts)
         call_subflow(observer, run)
         if server_is_up():
             publish(run, return_state=True)
     return final_state(run.record)
 
 
-def _climb(run: Run, opening: str, alerts: contextlib.ExitStack) -> Ending:
-    """One session after another, until the run ends. No session waits for an alert to go out."""
-    job, note = run.job, resumption_note(run)
-    for number in itertools.count(1):
-        if reason := run.cancellation:
-            return Ending(Outcome.CANCELLED, reason)
-        decision = _watch(run, Session(run, job, opening, note), number)
-        if isinstance(decision, Ending):
-            return decision
-        stop = decision.stop
-        if decision.tier is Tier.RESET:
-            note = handover.reset(stop, call_subflow(context_reset, run), run.recorder.worklog)
-        else:
-            job, note = fallback_job(run.job), rotate(run, stop)
-            alerts.callback(notify.submit(run, AlertKind.ROTATED, stop.evidence).wait)
-        run.recorder.record(
-            Intervention(mode=stop.mode, tier=decision.tier, evidence=stop.evidence, message=note)
+class PrefectSteps:
+    """Runs the recovery loop's steps as tasks and sub-flows."""
+
+    def __init__(self, run: Run) -> None:
+        self.alerts: list[PrefectFuture[None]] = []
+        self._run = run
+
+    def supervise(self, session: Session, number: int, watch: Callable[[], Decision]) -> None:
+        agent = run_steps.agent.with_options(task_run_name=f"agent #{number}")
+        watchdog = run_steps.watchdog.with_options(
+            task_run_name=f"watchdog #{number}",
+            retries=self._run.plan.job.limits.restarts + 1,  # the ladder gives up first
+            retry_condition_fn=run_steps.needs_nudge,
         )
-    raise AssertionError("the ladder always ends a run")
+        with contextlib.closing(session):
+            following = agent.submit(self._run, session)
+            state = watchdog(watch, return_state=True)
+        wait([following])
+        if isinstance(state.data, Exception):
+            raise state.data
+
+    def nudge(self, nudge: Callable[[], None]) -> None:
+        with _committed():
+            run_steps.nudge(nudge)
+
+    def check(self, check: Callable[[], bool]) -> None:
+        with _committed():
+            run_steps.check(check, return_state=True)
+
+    def summarize(self) -> str:
+        return call_subflow(context_reset, self._run)
+
+    def rotate(self, write_handover: Callable[[], str]) -> str:
+        return run_steps.rotate(write_handover)
+
+    def alert(self, kind: AlertKind, reason: str) -> None:
+        with _committed():
+            self.alerts.append(run_steps.notify.submit(self._run, kind, reason))
 
 
-def _watch(run: Run, session: Session, number: int) -> Recovery | Ending:
-    """The agent and its watchdog, side by side. The session is closed on every path."""
-    watchdog = Watchdog(run, session)
-    with session:
-        reading = agent.with_options(task_run_name=f"agent #{number}").submit(session, watchdog)
-        state = watchdog_task(run, f"watchdog #{number}")(watchdog, return_state=True)
-    wait([reading])
-    if watchdog.decision is None or isinstance(state.data, Exception):
-        return Ending(Outcome.FAILED, f"The watchdog could not go on. {state.message}")
-    return watchdog.decision
+def _committed() -> contextlib.AbstractContextManager[object]:
+    """Keep Prefect from showing a task as rolled back when the task around it fails."""
+    return transaction(commit_mode=CommitMode.EAGER)

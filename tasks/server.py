@@ -1,14 +1,14 @@
-"""Talking to the Prefect server without depending on it. The night's work comes first."""
+"""Talk to the Prefect server without depending on it: a run finishes even if it is down."""
 
 import contextlib
-import contextvars
 import functools
 import logging
-import threading
+import time
 from collections.abc import Iterator
-from typing import Any
+from datetime import timedelta
 from uuid import UUID
 
+import httpx
 from prefect import get_client, get_run_logger
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
@@ -18,23 +18,25 @@ from prefect.exceptions import MissingContextError, ObjectNotFound
 from prefect.states import Crashed
 
 from yaoki.config.project import Project
-from yaoki.runs.run import Run
-from yaoki.runs.store.record import past_runs
+from yaoki.redaction.redactor import Redactor
+from yaoki.runs.store.record import RunRecord, past_runs
+from yaoki.runs.store.writer import RecordWriter
 from yaoki.tasks.states import final_state
 
-SERVER_DOWN = "The Prefect server did not answer, so its UI lacks part of this run."
+BUSY_SERVER_S = 60
+"""How long a run waits for a server that is up but slow, before it goes on without it."""
 
 _ANSWER_S = 10
-_CANCEL_POLL_S = 5
+_CLOCK_SKEW = timedelta(seconds=5)
 
 
 @contextlib.contextmanager
-def without_retries() -> Iterator[None]:
-    """Prefect's own start at two seconds, and take a minute to notice that a server is down."""
+def client_retries(count: int) -> Iterator[None]:
+    """Set how often Prefect's client retries a request. Its waits start at 2 s and double."""
     context = get_settings_context()
     # Copied by hand, as `temporary_settings` takes a tenth of a second to validate them all again.
-    once = {"max_retries": 0, "server_version_check_enabled": False}
-    client_settings = context.settings.client.model_copy(update=once)
+    changes = {"max_retries": count, "server_version_check_enabled": False}
+    client_settings = context.settings.client.model_copy(update=changes)
     settings = context.settings.model_copy(update={"client": client_settings})
     with SettingsContext(profile=context.profile, settings=settings):
         yield
@@ -42,63 +44,63 @@ def without_retries() -> Iterator[None]:
 
 @contextlib.contextmanager
 def impatient_client() -> Iterator[SyncPrefectClient]:
-    with without_retries():
-        yield _client_for(get_settings_context().settings.api.url)
+    """Yield a client that does not retry, as Prefect's takes a minute to give up on a server."""
+    api = get_settings_context().settings.api
+    with client_retries(0):
+        yield _client_for(api.url, api.auth_string, api.key)
 
 
 @functools.cache
-def _client_for(api_url: str | None) -> SyncPrefectClient:
+def _client_for(*address_and_keys: object) -> SyncPrefectClient:
     return get_client(sync_client=True, httpx_settings={"timeout": _ANSWER_S}).__enter__()
 
 
-def server_is_up() -> bool:
-    try:
-        with impatient_client() as client:
-            return client.api_healthcheck() is None
-    except Exception:  # whatever the reason, the answer is the same
-        return False
-
-
-@contextlib.contextmanager
-def cancellable_from_prefect(run: Run) -> Iterator[None]:
-    """A worker signals the runs that it started. Nobody signals a direct run, so it asks."""
-    done = threading.Event()
-
-    def poll() -> None:
-        with impatient_client() as client:
-            while not done.wait(_CANCEL_POLL_S):
-                with contextlib.suppress(Exception):  # the server may come back
-                    state = client.read_flow_run(UUID(run.record.flow_run_id)).state
-                    if state and (state.is_cancelling() or state.is_cancelled()):
-                        run.cancel("It was cancelled in Prefect.")
-
-    threading.Thread(target=contextvars.copy_context().run, args=[poll], daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
+def server_is_up(*, patience_s: float = 0) -> bool:
+    """Ask the server. One that is only slow or busy is asked again for `patience_s`."""
+    deadline = time.monotonic() + patience_s
+    while True:
+        try:
+            with impatient_client() as client:
+                error = client.api_healthcheck()
+        except Exception:  # such as an address that is no URL
+            return False
+        if error is None or isinstance(error, httpx.ConnectError) or time.monotonic() >= deadline:
+            return error is None
+        time.sleep(1)
 
 
 def report_unreported(project: Project) -> None:
     """Give Prefect the outcome of runs that were killed, or that ended while it was down."""
+    flow_runs_seen = set()
     for folder, record in past_runs(project):
+        # After Retry or Resume, the flow run shows the newest of its runs.
+        was_retried = record.flow_run_id in flow_runs_seen
+        flow_runs_seen.add(record.flow_run_id)
         if record.reported or not (record.outcome and record.flow_run_id) or folder.is_live():
             continue
         try:
-            _close_flow_run(UUID(record.flow_run_id), final_state(record))
+            if not was_retried:
+                _close_flow_run(record)
         except ObjectNotFound:
             pass  # it ran on another server
         except Exception:  # the server is down; a later call will try again
             return
-        record.reported = True
-        folder.save(record)
+        RecordWriter(project, folder, record, Redactor({}), quiet=True).mark_reported()
 
 
-def _close_flow_run(flow_run_id: UUID, state: State[Any]) -> None:
+def _close_flow_run(record: RunRecord) -> None:
+    flow_run_id, state = UUID(record.flow_run_id), final_state(record)
     with impatient_client() as client:
         shown = client.read_flow_run(flow_run_id).state
-        if shown and shown.type == state.type:
-            return
+        if shown and (shown.type == state.type or shown.is_scheduled() or shown.is_pending()):
+            return  # it is right, or Retry has been pressed
+        if (
+            shown
+            and shown.is_running()
+            and record.ended
+            and shown.timestamp > record.ended + _CLOCK_SKEW
+        ):
+            return  # a retry has begun, and has yet to save its record
         client.set_flow_run_state(flow_run_id, state, force=True)
         its_own = FlowRunFilter(id=FlowRunFilterId(any_=[flow_run_id]))
         for task_run in client.read_task_runs(flow_run_filter=its_own):

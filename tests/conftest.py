@@ -1,10 +1,12 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.runs.support import Night, PrefectServer
 from tests.support import CORPUS
 from yaoki.config.project import Project
 
@@ -34,7 +36,10 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PREFECT_HOME", str(home / "prefect"))
     monkeypatch.setenv("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
     monkeypatch.setenv("DO_NOT_TRACK", "1")
-    return home
+    monkeypatch.setenv("YAOKI_SERVER_WAIT_S", "0")
+    yield home
+    for queued in home.glob("yaoki/projects/*/alerts"):  # which ends the process that sends them
+        shutil.rmtree(queued, ignore_errors=True)
 
 
 @pytest.fixture
@@ -48,3 +53,21 @@ def corpus() -> Path:
     if not CORPUS.is_dir():
         pytest.skip("the corpus of public agent runs is not here; set YAOKI_CORPUS to its folder")
     return CORPUS
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory):
+    with PrefectServer(tmp_path_factory.mktemp("prefect")) as server:
+        yield server
+
+
+@pytest.fixture
+def server(shared_server, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_URL", shared_server.url)
+    return shared_server
+
+
+@pytest.fixture
+def night(project):
+    with Night(project) as night:
+        yield night

@@ -11,6 +11,7 @@ from yaoki.cli.main import COMMANDS, main
 from yaoki.config.jobs import RunRequest, job_environment, resolve_job
 from yaoki.config.settings import Job
 from yaoki.runs.preflight import fallback_job
+from yaoki.util.errors import InputError
 
 COMMAND = '[jobs.a]\nagent = "command"\ncommand = ["true"]\n'
 
@@ -162,3 +163,10 @@ def test_json_stays_valid_in_an_ascii_locale(project, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     listed = yaoki("lessons", "--json", "--project", project.root)
     assert json_lines(listed.stdout)[0]["error"] == "容量不足 é"
+
+
+@pytest.mark.parametrize("text", ["a = " + "[" * 5000, "[defaults" + ".a" * 900 + "]\n[jobs.a]"])
+def test_deeply_nested_settings_get_a_message(project, text):
+    project.settings_file.write_text(text)
+    with pytest.raises(InputError, match=r"yaoki\.toml"):
+        _ = project.settings, project.zone

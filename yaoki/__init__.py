@@ -1,5 +1,40 @@
 """Run AI agents unattended, recover them when they stop, and remember the fixes that worked."""
 
-from yaoki.heartbeat import beat
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = ["beat"]
+from yaoki.heartbeat import beat
+from yaoki.util.errors import YaokiError
+
+__all__ = [
+    "Record",
+    "ReplayResult",
+    "RunResult",
+    "YaokiError",
+    "beat",
+    "observe",
+    "recall",
+    "replay",
+    "run",
+]
+
+if TYPE_CHECKING:
+    from yaoki.api import observe, recall, replay, run
+    from yaoki.memory.ledger.record import Record
+    from yaoki.runs.replay import ReplayResult
+    from yaoki.runs.result import RunResult
+else:
+    # Agents import yaoki only to beat, and hooks at every call, so the rest loads on first use.
+    _MODULES = {
+        "Record": "yaoki.memory.ledger.record",
+        "ReplayResult": "yaoki.runs.replay",
+        "RunResult": "yaoki.runs.result",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'yaoki' has no attribute {name!r}")
+        return getattr(importlib.import_module(_MODULES.get(name, "yaoki.api")), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -14,6 +14,7 @@ from tests.support import YAOKI, json_lines
 from yaoki.process.child import KeptProcess, python_module
 from yaoki.runs.store.record import past_runs
 
+QUICK_LIMITS = {"poll_s": 0.1, "backoff_s": 0.01, "run_s": 120}
 # What every scripted agent starts with.
 PRELUDE = """\
 import json, os, pathlib, subprocess, sys, time
@@ -55,6 +56,10 @@ class PrefectApi:
     def tasks_of(self, flow_run_id):
         found = self.ask("/task_runs/filter", {"flow_runs": {"id": {"any_": [flow_run_id]}}})
         return {task["name"]: task["state_name"] for task in found}
+
+    def subflows_of(self, flow_run_id):
+        parent = {"flow_runs": {"parent_flow_run_id": {"any_": [flow_run_id]}}}
+        return [(run["name"], run["state_name"]) for run in self.ask("/flow_runs/filter", parent)]
 
 
 class PrefectServer(PrefectApi):
@@ -101,9 +106,7 @@ class Night:
         (self.root / f"{name}.py").write_text(PRELUDE + textwrap.dedent(source))
         job = {"agent": "command", "command": [sys.executable, f"{name}.py"]}
         job |= {"prompt": "Ship the parcel.", **settings}
-        job |= {
-            f"limits.{key}": v for key, v in {"poll_s": 0.1, "run_s": 120, **dict(limits)}.items()
-        }
+        job |= {f"limits.{key}": v for key, v in (QUICK_LIMITS | dict(limits)).items()}
         lines = [top, f"[jobs.{name}]", *(f"{key} = {json.dumps(v)}" for key, v in job.items())]
         with self.project.settings_file.open("a") as file:
             file.write("\n".join(lines) + "\n")

@@ -1,258 +1,345 @@
-"""The ladder, with real processes and the real flow."""
+"""The recovery loop, on a fake clock."""
 
-import shutil
-import sys
-from pathlib import Path
+import itertools
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.runs.support import steps
-from tests.support import REPOSITORY, json_lines, wait_until, yaoki
-from yaoki.drill.inbox import Inbox
-from yaoki.memory.escalations import read_escalations
+from tests.runs.fakes import FOR_EVER, TASK, FakeNight, call, finish, refused
+from yaoki.config.project import Project
 from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
+from yaoki.runs.result import RunResult
+from yaoki.runs.run_report import as_text
+from yaoki.traces.events import ApiError, Beat, Exit, Model, Output, ToolStart
 
-pytestmark = pytest.mark.usefixtures("server")
-
-DONE = ["test", "-f", "done"]
-QUICK = {"model_s": 2, "tool_s": 2, "nudge_s": 1}
-
-
-def test_all_three_tiers_in_order_and_what_prefect_shows(night, server):
-    source = f"""
-        call("pack", "packed")
-        if {ROTATION_MARK!r} not in prompt: sys.exit(3)
-        call("post", "posted"); touch("done")
-    """
-    with Inbox() as inbox:
-        night.write(source, check=DONE, top=f"notify = [{inbox.apprise_url!r}]")
-        result = night.run()
-    assert (result["outcome"], result["verified"]) == ("recovered", True)
-    assert steps(result) == [("session_dead", tier, tier == 3) for tier in (1, 2, 3)]
-    assert len(inbox.messages) == 1
-    for mark, prompt in zip(
-        (NUDGE_MARK, RESET_MARK, ROTATION_MARK), night.prompts[1:], strict=True
-    ):
-        assert mark in prompt
-        assert "Ship the parcel." in prompt
-        assert "sh: pack -> packed" in prompt
-    logged = [(entry.step, entry.tier) for entry in read_escalations(night.project)]
-    assert [tier for step, tier in logged if step == "intervene"] == [1, 2, 3]
-    assert ("worked", 3) in logged
-
-    flow_run = result["flow_run_id"]
-    assert server.state_of(flow_run) == "Recovered"
-    wait_until(lambda: server.tasks_of(flow_run).get("publish") == "Completed")
-    shown = server.tasks_of(flow_run)
-    assert [shown[f"watchdog #{n}"] for n in (1, 2, 3)] == ["Failed", "Failed", "Recovered"]
-    assert [shown[f"agent #{n}"] for n in (1, 2, 3)] == ["Stopped", "Stopped", "Completed"]
-    assert shown["nudge (tier 1)"] == "Completed"
-    assert "job:job" in server.ask(f"/flow_runs/{flow_run}")["tags"]
-    (artifact,) = server.ask("/artifacts/filter", {"flow_runs": {"id": {"any_": [flow_run]}}})
-    assert "### Interventions" in artifact["data"]
+HOUR = 3600
 
 
-@pytest.mark.parametrize("example", ["agent.py", "agent.ts"])
-def test_the_examples_beat_emit_events_and_take_a_nudge(night, example):
-    runner = sys.executable if example.endswith(".py") else shutil.which("tsx")
-    if not runner:
-        pytest.skip("tsx is not installed; `make agents` installs it")
-    night.write(
-        "",
-        command=[runner, str(REPOSITORY / "examples" / example)],
-        prompt="$ echo one\n$ sleep 1000\n$ touch done",
-        check=DONE,
-        limits={"tool_s": 2},
-    )
-    result = night.run()
-    assert steps(result) == [("stalled", 1, True)]
-    types = [event["type"] for event in json_lines(Path(result["trace"]).read_text())]
-    assert types.count("start") == 1
-    assert {"beat", "tool_start", "tool_end", "end"} <= set(types)
-    assert not night.processes()
+def steps(record):
+    return [(step.mode, step.tier, step.worked) for step in record.interventions]
 
 
-def test_an_unread_nudge_starts_the_command_again_and_names_the_unfinished_call(night):
-    source = f"""
-        if {NUDGE_MARK!r} in prompt:
-            call("look", "it was sent"); sys.exit()
-        emit(type="tool_start", id="m", tool="mail", args={{"command": "send invoice 7"}})
-        time.sleep(1000)
-    """
-    night.write(source, limits=QUICK)
+def report(night):
+    return as_text(RunResult.of(night.live.record, night.live.folder))
+
+
+def ships(session):
+    yield from call("ship", "shipped")
+    yield from finish()
+
+
+def test_a_healthy_run_is_left_alone(project):
+    night = FakeNight(project, ships, check=lambda: True)
+    record = night.run()
+    assert (record.outcome, record.verified, record.interventions) == ("completed", True, [])
+    assert (night.prompts, record.result) == ([TASK], "The parcel is shipped.")
+
+
+def test_a_hung_model_call_is_nudged_in_the_same_session(project):
+    def agent(session):
+        if len(session.context) == 1:
+            yield from call("pack")
+            yield FOR_EVER
+        yield from ships(session)
+
+    night = FakeNight(project, agent)
+    record = night.run()
+    assert (record.outcome, steps(record)) == ("recovered", [("stalled", 1, True)])
+    assert 280 < night.starts[1][0] < 290
+    assert "the session was resumed" in report(night)
+
+
+def test_the_tiers_come_in_order_and_the_third_is_the_fallback(project):
+    def agent(session):
+        if ROTATION_MARK in session.context[-1]:
+            yield from ships(session)
+        yield from call("pack", "packed")
+        yield 30
+        yield Exit(code=3)
+
+    night = FakeNight(project, agent, model="big", fallback="small")
+    assert steps(night.run()) == [("session_dead", tier, tier == 3) for tier in (1, 2, 3)]
+    marks = (TASK, NUDGE_MARK, RESET_MARK, ROTATION_MARK)
+    assert all(m in p and TASK in p for m, p in zip(marks, night.prompts, strict=True))
+    assert [model for _, model, _ in night.starts] == ["big", "big", "big", "small"]
+    assert [kind for _, kind in night.alerts] == ["rotated"]
+
+
+def test_a_running_command_takes_its_nudge_in_place(project):
+    def agent(session):
+        yield from call("pack")
+        while not session.nudge:
+            yield 5
+        session.nudge = None
+        yield from ships(session)
+
+    night = FakeNight(project, agent, resumes=False)
     assert steps(night.run()) == [("stalled", 1, True)]
-    unknown = night.prompts[1].partition("Result unknown")[2]
-    assert "mail: send invoice 7" in unknown
-    assert "Look at the current state before you repeat" in unknown
+    assert len(night.starts) == 1
+    assert "the running agent was nudged" in report(night)
 
 
-def test_an_agent_that_never_prints_is_started_afresh_without_waiting_for_a_nudge(night):
-    source = f"""
-        if {NUDGE_MARK!r} not in prompt: time.sleep(1000)
-        touch("done")
-    """
-    night.write(source, check=DONE, limits={"startup_s": 3, "model_s": 3, "nudge_s": 1000})
+def test_an_unread_nudge_is_reported_as_a_restart_and_names_the_unfinished_call(project):
+    def agent(session):
+        if NUDGE_MARK in session.context[-1]:
+            yield from ships(session)
+        yield ToolStart(id="m", tool="mail", args={"command": "send invoice 7"})
+
+    night = FakeNight(project, agent, resumes=False)
     assert steps(night.run()) == [("stalled", 1, True)]
+    assert "send invoice 7" in night.prompts[1].partition("unknown")[2]
+    assert "the agent was started again" in report(night)
 
 
-def test_a_failing_check_is_told_to_the_agent(night):
-    night.write(
-        'print("done, honest"); "parcel has no label" in prompt and touch("done")',
-        check=["sh", "-c", "test -f done || { echo parcel has no label; exit 1; }"],
-    )
-    result = night.run()
-    assert (result["outcome"], steps(result)) == ("recovered", [("unfinished", 1, True)])
+def test_a_command_that_never_printed_is_restarted_without_waiting_for_a_nudge(project):
+    def agent(session):
+        if NUDGE_MARK in session.context[-1]:
+            yield from ships(session)
+
+    night = FakeNight(project, agent, resumes=False, limits={"nudge_s": HOUR})
+    assert steps(night.run()) == [("stalled", 1, True)]
+    assert night.clock.time < 600
 
 
-def test_a_silent_exit_is_a_success_only_if_some_work_was_done(night):
-    night.write("", command=["true"], limits={"restarts": 1})
-    night.write("", name="copy", command=["cp", "job.py", "copied.py"])
-    idle = night.run()
-    assert (idle["outcome"], idle["verified"]) == ("failed", None)
-    assert steps(idle) == [("unfinished", 1, False)]
-    assert night.run("run", "copy")["outcome"] == "completed"
+def test_a_session_that_will_not_resume_is_replaced_at_the_same_tier(project):
+    def agent(session):
+        if len(session.context) > 1:
+            yield Exit(code=1)
+        if NUDGE_MARK in session.context[0]:
+            yield from ships(session)
+        yield from call("pack")
+
+    assert steps(FakeNight(project, agent).run()) == [("stalled", 1, True)]
 
 
-def test_a_process_that_stays_after_its_result_is_ended_and_not_run_again(night):
-    night.write(
-        'sys.stdin.read(); call("ship"); emit(type="end", ok=True); time.sleep(1000)',
-        limits={"exit_s": 0.5},
-    )
-    assert night.run()["outcome"] == "completed"
-    assert len(night.prompts) == 1
-    assert not night.processes()
+def test_a_failing_check_is_told_to_the_agent(project):
+    night = FakeNight(project, ships, check=lambda: len(night.starts) > 1 or "no label on it")
+    assert steps(night.run()) == [("unfinished", 1, True)]
+    assert "no label on it" in night.prompts[1]
 
 
-def test_with_restart_off_a_dead_command_fails_and_alerts_once_across_runs(night):
-    with Inbox() as inbox:
-        source = 'sys.exit("rsync: connection refused")'
-        night.write(source, restart=False, top=f"notify = [{inbox.apprise_url!r}]")
-        assert [night.run()["outcome"] for _ in range(2)] == ["failed", "failed"]
-    assert len(night.prompts) == 2
-    (message,) = inbox.messages
-    assert "rsync: connection refused" in message
+def test_the_check_is_asked_before_a_call_left_in_the_background_costs_a_tier(project):
+    def agent(session):
+        yield ToolStart(id="1", tool="sh", args={"command": "tail -f log"})
+        yield Model(text="Done.")
+
+    record = FakeNight(project, agent, check=lambda: True).run()
+    assert (record.outcome, record.interventions) == ("completed", [])
 
 
-def test_a_usage_limit_is_waited_out_and_spends_no_tier(night):
-    source = """
-        if not os.path.exists("limited"):
-            touch("limited")
-            emit(type="api_error", kind="quota", message="usage limit", retry_in_s=1); sys.exit(1)
-        call("ship")
-    """
-    night.write(source)
-    result = night.run()
-    assert (result["outcome"], result["interventions"], result["recorded"]) == ("completed", [], [])
+def test_with_restart_off_a_dead_command_fails_with_what_it_printed(project):
+    def agent(session):
+        yield Output(text="rsync: connection refused")
+        yield Exit(code=1)
+
+    night = FakeNight(project, agent, resumes=False, restart=False)
+    record = night.run()
+    assert (record.outcome, len(night.starts)) == ("failed", 1)
+    assert "rsync: connection refused" in record.reason
 
 
-def test_an_expired_login_blocks_the_run(night, server):
-    night.write('emit(type="api_error", kind="auth", message="login expired"); time.sleep(1000)')
-    result = night.run()
-    assert (result["outcome"], result["interventions"]) == ("blocked", [])
-    assert server.state_of(result["flow_run_id"]) == "Blocked"
+def test_starts_that_fail_at_once_back_off_and_outlast_a_short_outage(project):
+    def agent(session):
+        if night.clock.time > 30:
+            yield from ships(session)
+        yield Output(text="HTTP 503")
+        yield Exit(code=1)
+
+    night = FakeNight(project, agent, resumes=False)
+    assert night.run().outcome == "recovered"
+    assert [round(at) for at, _, _ in night.starts] == [0, 3, 12, 39]
 
 
-@pytest.mark.parametrize(
-    ("limit", "named"), [({"run_s": 2}, "run_s"), ({"tokens": 5000}, "tokens")]
-)
-def test_limits_end_a_run_that_is_making_progress(night, limit, named):
-    source = """
-        for step in range(10_000):
-            yaoki.beat(context_tokens=2000); time.sleep(0.1)
-    """
-    night.write(source, limits=limit)
-    result = night.run()
-    assert result["outcome"] == "failed"
-    assert named in result["reason"]
+@pytest.mark.parametrize(("limit", "value"), [("run_s", 100), ("tokens", 5000)])
+def test_limits_end_a_run_that_is_making_progress(project, limit, value):
+    def agent(session):
+        for step in itertools.count():
+            yield Beat(step_idx=step, context_tokens=2000)
+            yield 10
+
+    record = FakeNight(project, agent, limits={limit: value}).run()
+    assert record.outcome == "failed"
+    assert limit in record.reason
 
 
-def test_watch_only_reports_and_touches_nothing(night):
-    night.write('call("a"); wait_for("go"); call("b")', limits=QUICK)
-    process = night.start("run", "job", "--watch-only")
-    wait_until(lambda: night.records and night.records[0].withheld)
-    (night.root / "go").touch()
-    result = night.finish(process)
-    assert (result["outcome"], result["interventions"]) == ("completed", [])
-    assert result["withheld"][0]["mode"] == "stalled"
-    assert len(night.prompts) == 1
+def test_watch_only_reports_and_touches_nothing(project):
+    def agent(session):
+        yield from call("pack")
+        yield 1000
+        yield from ships(session)
+
+    night = FakeNight(project, agent, watch_only=True)
+    record = night.run()
+    assert (record.outcome, record.interventions, len(night.starts)) == ("completed", [], 1)
+    assert [step.mode for step in record.withheld] == ["stalled"]
 
 
-def test_a_busy_tool_outlasts_its_limit(night):
-    source = """
-        emit(type="tool_start", id=1, tool="build")
-        until = time.monotonic() + 5
-        while time.monotonic() < until: pass
-        emit(type="tool_end", id=1, ok=True)
-    """
-    night.write(source, limits={"tool_s": 2})
-    assert night.run()["outcome"] == "completed"
+def test_a_cancel_ends_a_wait(project):
+    def agent(session):
+        night.live.folder.request_cancel("Bedtime.")
+        yield from refused("quota", retry_in_s=HOUR)
+
+    night = FakeNight(project, agent)
+    assert (night.run().reason, night.clock.time < 60) == ("Bedtime.", True)
 
 
-def test_a_fix_is_recorded_then_given_before_and_during_the_next_run(night):
-    source = """
-        error = "ModuleNotFoundError: No module named 'labels'"
-        call("python ship.py", error, 1)
-        if "pip install labels" in prompt: wait_for(state / "lessons.jsonl")
-        call("pip install labels", "Successfully installed labels-1.0")
-        call("python ship.py", "shipped")
-    """
-    night.write(source)
-    (recorded,) = night.run()["recorded"]
-    assert "pip install labels" in recorded["fix"]
-    second = night.run()
-    assert [lesson["id"] for lesson in second["injected"]] == [recorded["id"]]
-    assert night.prompts[1].index("pip install labels") < night.prompts[1].index("Ship the parcel.")
-    assert "Lesson given mid-run" in second["stderr"]
+def limited_until(moment, night, kind="quota", says_when=True):
+    def agent(session):
+        if (left := moment - night().clock.time) <= 0 or session.job.model == "spare":
+            yield from ships(session)
+        yield from call("pack")
+        yield from refused(kind, "Usage limit.", left if says_when else None)
+
+    return agent
 
 
-def test_replaying_a_run_that_was_given_lessons_uses_its_own_limits(night):
-    yaoki("add", "No space left on device", "prune", cwd=night.root)
-    night.project.ledger_file.write_text(night.project.ledger_file.read_text() + "oops\n")
-    source = f'call("a"); time.sleep(0 if {NUDGE_MARK!r} in prompt else 1000); call("b", "done")'
-    night.write(source, limits=QUICK)
-    result = night.run()
-    assert (len(result["injected"]), result["stderr"].count("line 2 is kept")) == (1, 1)
-    (replayed,) = json_lines(yaoki("replay", "job", "--json", cwd=night.root).stdout)
-    assert replayed["trace"] == result["trace"]
-    assert [found["mode"] for found in replayed["interventions"]] == ["stalled"]
+def test_a_usage_window_longer_than_run_s_is_waited_out_and_spends_no_tier(project):
+    night = FakeNight(project, limited_until(5 * HOUR, lambda: night))
+    record = night.run()
+    assert (record.outcome, record.interventions, night.alerts) == ("completed", [], [])
+    assert "waited 5.0 h, then the session was resumed" in report(night)
 
 
-def test_resume_hands_over_the_work_of_the_failed_run(night):
-    source = """
-        if "sh: pack" not in prompt: call("pack", "packed"); sys.exit(1)
-        call("post"); touch("done")
-    """
-    night.write(source, check=DONE, limits={"restarts": 0})
-    failed = night.run()
-    assert (failed["outcome"], failed["verified"]) == ("failed", False)
-    resumed = night.run("resume", "job")
-    assert (resumed["outcome"], resumed["resumed_from"]) == ("completed", failed["run_id"])
+def test_the_fallback_goes_before_a_long_wait_and_not_before_a_short_one(project, tmp_path):
+    night = FakeNight(project, limited_until(5 * HOUR, lambda: night), fallback="spare")
+    assert (night.run().outcome, night.clock.time < 60) == ("completed", True)
+    assert [kind for _, kind in night.alerts] == ["rotated"]
+    night = FakeNight(Project.at(tmp_path), limited_until(20, lambda: night), fallback="spare")
+    night.run()
+    assert [model for _, model, _ in night.starts] == [None, None]
 
 
-def test_the_words_after_the_dashes_reach_the_program_as_they_are(night):
-    words = ["--help", "", "[1]", "a=b", "--", "-h"]
-    program = [sys.executable, "-c", "import sys; open('argv', 'w').write(repr(sys.argv[1:]))"]
-    assert (
-        night.run("run", "--prompt", "hi", "--", *program, *words, "{prompt}")["outcome"]
-        == "completed"
-    )
-    assert (night.root / "argv").read_text() == repr([*words, "hi"])
+def test_when_the_fallback_is_refused_too_the_first_agent_is_waited_for(project):
+    def agent(session):
+        if session.job.model == "spare":
+            yield from refused("billing")
+        yield from limited_until(2 * HOUR, lambda: night)(session)
+
+    night = FakeNight(project, agent, fallback="spare")
+    assert night.run().outcome == "completed"
+    assert [(at // HOUR, model) for at, model, _ in night.starts] == [
+        (0, None),
+        (0, "spare"),
+        (2, None),
+    ]
 
 
-def test_an_ad_hoc_prompt_borrows_a_job_and_stays_text(night):
-    night.write('print("ok")')
-    prompt = "-- {{ x }} $(touch pwned) [bold]七転び八起き"
-    assert night.run("run", "job", "--prompt", prompt, "--check", "true")["verified"] is True
-    assert night.prompts == [prompt]
-    assert not night.has("pwned")
-    assert night.records[0].request["prompt"] == prompt
+@pytest.mark.parametrize("kind", ["auth", "billing", "no_model", "refused"])
+def test_a_refusal_that_waiting_cannot_end_blocks_at_once_with_its_whole_reason(project, kind):
+    reason = f"{'You have gone past it. ' * 15}limit: 0"
+    night = FakeNight(project, lambda session: refused(kind, reason, retry_in_s=11))
+    record = night.run()
+    assert (record.outcome, record.interventions, len(night.starts)) == ("blocked", [], 1)
+    assert record.reason.endswith(reason)
 
 
-def test_the_check_is_asked_before_a_call_left_in_the_background_costs_a_tier(night):
-    source = """
-        emit(type="tool_start", id=1, tool="sh", args={"command": "tail -f log"})
-        touch("done"); emit(type="model", text="Done."); time.sleep(1000)
-    """
-    night.write(source, check=DONE, limits={"tool_s": 1})
-    result = night.run()
-    assert (result["outcome"], result["interventions"]) == ("completed", [])
+@pytest.mark.parametrize(("kind", "outcome"), [("no_model", "completed"), ("auth", "blocked")])
+def test_another_model_can_help_with_anything_but_a_bad_login(project, kind, outcome):
+    night = FakeNight(project, limited_until(FOR_EVER, lambda: night, kind), fallback="spare")
+    assert night.run().outcome == outcome
+
+
+def test_a_quota_that_resets_too_late_blocks_with_that_time(project):
+    night = FakeNight(project, lambda session: refused("quota", retry_in_s=20 * HOUR))
+    assert night.run().reason.startswith("The limit resets at 20")
+    assert len(night.starts) == 1
+
+
+@pytest.mark.parametrize("says", [None, 0, 11.6, 59])
+@pytest.mark.parametrize("kind", ["rate_limit", "quota"])
+def test_a_refusal_that_never_changes_blocks_within_minutes(project, kind, says):
+    night = FakeNight(project, lambda session: refused(kind, "Your tier is napping.", says))
+    record = night.run()
+    assert (record.outcome, record.interventions) == ("blocked", [])
+    assert 240 <= night.clock.time < 330
+    assert len(night.starts) <= 8
+
+
+def test_an_agent_that_retries_a_refusal_for_ever_is_blocked_within_minutes(project):
+    def agent(session):
+        while True:
+            yield ApiError(kind="rate_limit", message="Slow down.", will_retry=True)
+            yield 20
+
+    night = FakeNight(project, agent)
+    assert (night.run().outcome, night.clock.time < 600) == ("blocked", True)
+
+
+def test_a_notice_that_the_agent_will_retry_is_no_refusal(project):
+    def agent(session):
+        for _ in range(5):
+            yield ApiError(kind="auth", status=403, message="Reconnecting", will_retry=True)
+            yield 6
+        yield from ships(session)
+
+    assert FakeNight(project, agent).run().outcome == "completed"
+
+
+def test_a_long_outage_alerts_once_within_minutes_and_is_still_waited_out(project):
+    night = FakeNight(project, limited_until(HOUR, lambda: night, "overloaded", says_when=False))
+    assert night.run().outcome == "completed"
+    ((at, kind),) = night.alerts
+    assert (at < 330, kind) == (True, "waiting")
+
+
+def test_an_endless_outage_is_retried_ever_more_slowly_and_then_blocks(project):
+    night = FakeNight(project, lambda session: refused("overloaded"), limits={"outage_s": HOUR})
+    assert "outage_s" in night.run().reason
+    assert (HOUR - 600 < night.clock.time < HOUR + 60, len(night.starts) < 20) == (True, True)
+
+
+@pytest.mark.parametrize("made_a_call", [True, False])
+def test_waiting_does_not_repeat_the_task_in_the_agents_context(project, made_a_call):
+    def agent(session):
+        if made_a_call and len(session.context) == 1:
+            yield from call("pack")
+        if len(night.starts) == 8:
+            contexts.append("".join(session.context))
+            yield from ships(session)
+        yield from refused("overloaded")
+
+    contexts, night = [], FakeNight(project, agent)
+    night.run()
+    assert contexts[0].count(TASK) == 1
+    assert len(contexts[0]) < (1000 if made_a_call else 500)
+
+
+def test_restarts_under_wait_on_are_reported_and_never_go_to_the_fallback(project):
+    def agent(session):
+        if night.clock.time > 500:
+            yield from ships(session)
+        yield Output(text="reports: HTTP 503")
+        yield Exit(code=1)
+
+    night = FakeNight(project, agent, resumes=False, wait_on=["HTTP 503"], fallback="spare")
+    assert night.run().interventions == []
+    assert report(night).count("then the agent was started again") == len(night.starts) - 1
+    assert {model for _, model, _ in night.starts} == {None}
+
+
+FAULTS = {
+    "hang": lambda: iter([FOR_EVER]),
+    "crash": lambda: iter([Exit(code=1)]),
+    "overflow": lambda: refused("context"),
+    "outage": lambda: refused("overloaded"),
+    "window": lambda: refused("quota", retry_in_s=HOUR),
+    "no credit": lambda: refused("billing"),
+    "gives up": finish,
+}
+
+
+@settings(max_examples=40)
+@given(st.lists(st.sampled_from(sorted(FAULTS)), max_size=12), st.booleans(), st.booleans())
+def test_any_series_of_faults_ends_within_the_limits(tmp_path_factory, faults, resumes, restart):
+    def agent(session):
+        yield Model(text="Let me see.")
+        yield from FAULTS[faults.pop()]() if faults else ships(session)
+
+    project = Project.at(tmp_path_factory.mktemp("project"))
+    options = {"resumes": resumes, "restart": restart, "fallback": "spare"}
+    night = FakeNight(project, agent, check=lambda: not faults or "no", **options)
+    record = night.run()
+    assert record.outcome in ("completed", "recovered", "failed", "blocked")
+    assert record.verified == record.outcome.is_success
+    assert restart or sum(prompt.startswith(TASK) for prompt in night.prompts) == 1

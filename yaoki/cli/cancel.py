@@ -3,7 +3,8 @@
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
-from yaoki.runs.run_report import as_json, headline, next_command
+from yaoki.runs.result import RunResult
+from yaoki.runs.run_report import headline, next_command
 from yaoki.runs.store.lookup import find_run
 from yaoki.runs.store.record import past_runs
 from yaoki.server.connection import settle_and_report
@@ -34,7 +35,7 @@ def cancel(
     settle_and_report(home)
     record = folder.load() or record
     if json:
-        print_json(as_json(record, folder))
+        print_json(RunResult.of(record, folder).as_json())
     else:
         say(f"{headline(record)}\nNext: {next_command(record)}")
     return 0

@@ -9,11 +9,10 @@ from yaoki.drill.demo import Night, forgetful_model, run_night
 from yaoki.drill.scratch_project import scratch_project
 from yaoki.memory.ledger.store import Ledger
 from yaoki.memory.matching.signatures import error_line
-from yaoki.runs.attempts import TIER_NAMES
 from yaoki.runs.store.record import Outcome
 from yaoki.server.direct import start_run
 from yaoki.util.text import counted, duration
-from yaoki.watch.ladder import Tier
+from yaoki.watch.ladder import TIER_NAMES, Tier
 
 _AGENT = "antigravity"
 _SCRIPTED = "The Antigravity runtime and the Prefect flow are real; the model is scripted."

@@ -16,6 +16,7 @@ from cyclopts import (
 
 from yaoki.cli.output import show_log, warn
 from yaoki.util.errors import InputError
+from yaoki.util.proxy import loopback_unproxied
 
 # name: (module, summary). The command is the function of that name in the module.
 COMMANDS = {
@@ -40,7 +41,7 @@ COMMANDS = {
         "correct": ("records", "Replace a record's fix or tags."),
         "pin": ("records", "Keep a lesson at the top."),
         "forget": ("records", "Drop a lesson for good, or purge a leaked secret."),
-        "review": ("review", "Accept or reject ledger changes that appeared during a run."),
+        "review": ("review", "Accept or reject withheld steps, and changes made during a run."),
         "collapse": ("collapse", "Move old and repeated records to the archive."),
         "report": ("report", "Show whether failures come back, and which tiers work."),
     },
@@ -101,7 +102,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = _with_command_named(_with_help_last(list(sys.argv[1:] if argv is None else argv)))
     try:
         app = build_app(called=next(iter(words), ""))
-        return int(app(words, exit_on_error=False, print_error=False) or 0)
+        with loopback_unproxied():
+            return int(app(words, exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
         warn(f"yaoki: {_usage_mistake(error)}")
         return 2

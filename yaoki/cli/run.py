@@ -1,24 +1,27 @@
 """`yaoki run` and `yaoki resume`."""
 
+import gc
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
-from pydantic import JsonValue
 
+from yaoki import api
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say
-from yaoki.config.jobs import RunRequest
 from yaoki.config.loading import read_text
 from yaoki.config.project import Project
-from yaoki.observers.finalize import settle_killed_runs
-from yaoki.runs.run import Run
-from yaoki.runs.run_report import as_json, as_text, next_command
-from yaoki.runs.store.lookup import find_run
-from yaoki.server.direct import carry_out
+from yaoki.runs.result import RunInterrupted, RunResult
+from yaoki.runs.run_report import as_text, next_command
+from yaoki.runs.store.record import SERVER_DOWN
+from yaoki.server.connection import quieten_prefect
+from yaoki.server.direct import interrupt_on_any_signal, resume_run
 from yaoki.util.errors import InputError
 
+_GC_THRESHOLD = 100_000
 _WORDS_AFTER_DASHES = Parameter(show=False, allow_leading_hyphen=True, json_list=False)
 
 
@@ -77,25 +80,24 @@ def run(
     watch_only
         Report what would have been done, and do nothing.
     """
-    folder = Project.at(project)
     if prompt is not None and prompt_file:
         raise InputError("Give --prompt or --prompt-file, not both.")
-    if prompt_file:
-        prompt = read_text(prompt_file)
-    if command and job is None:
-        agent, prompt = agent or "command", prompt or ""
-    limits = {"startup_s": startup_s, "model_s": model_s, "tool_s": tool_s, "run_s": run_s}
-    settings = _given(
+    named = {"startup_s": startup_s, "model_s": model_s, "tool_s": tool_s, "run_s": run_s}
+    limits = {name: value for name, value in named.items() if value is not None}
+    start = partial(
+        api.run,
+        job,
+        prompt=read_text(prompt_file) if prompt_file else prompt,
         agent=agent,
         model=model,
-        command=[*command] if command else None,
-        workspace=str(workspace.absolute()) if workspace else None,
+        command=command or None,
         check=check,
-        watch_only=watch_only or None,
-        limits=_given(**limits | dict(map(_limit, limit or []))) or None,
+        workspace=workspace,
+        limits={**limits, **dict(map(_limit, limit or []))},
+        watch_only=watch_only,
+        project=project,
     )
-    request = RunRequest(job=job, prompt=prompt, settings=settings)
-    return _run_and_report(Run(folder, request), json=json)
+    return _run_and_report(start, json=json)
 
 
 def resume(which: str, /, *, project: ProjectOption = HERE, json: JsonFlag = False) -> int:
@@ -106,32 +108,27 @@ def resume(which: str, /, *, project: ProjectOption = HERE, json: JsonFlag = Fal
     which
         A run's id, or a job's name for its last run.
     """
-    folder = Project.at(project)
-    settle_killed_runs(folder)
-    _, earlier = find_run(folder, which)
-    if earlier.outcome is None or earlier.outcome.is_success:
-        state = earlier.outcome or "still running"
-        raise InputError(f"Run {earlier.run_id} is {state}, so there is nothing to resume.")
-    carried_on = Run(folder, RunRequest.model_validate(earlier.request))
-    carried_on.record.resumed_from = earlier.run_id
-    return _run_and_report(carried_on, json=json)
+    return _run_and_report(partial(resume_run, Project.at(project), which), json=json)
 
 
-def _run_and_report(prepared: Run, *, json: bool) -> int:
-    ended_in_order = carry_out(prepared)
-    record = prepared.record
+def _run_and_report(start: Callable[[], RunResult], *, json: bool) -> int:
+    interrupt_on_any_signal()
+    quieten_prefect()
+    # Scanning Prefect's modules for garbage, as they load and at exit, takes a fifth of a run.
+    gc.set_threshold(_GC_THRESHOLD)
+    try:
+        result = start()
+    except RunInterrupted as interrupted:
+        result = interrupted.result
+    gc.freeze()
     if json:
-        print_json(as_json(record, prepared.folder))
+        print_json(result.as_json())
     else:
-        say(f"\n{as_text(record)}\nNext: {next_command(record)}")
-    status = 0 if record.outcome and record.outcome.is_success else 1
-    if not ended_in_order:
+        say(f"\n{as_text(result)}\nNext: {next_command(result)}")
+    status = 0 if result.outcome and result.outcome.is_success else 1
+    if SERVER_DOWN in result.notes:
         os._exit(status)  # an orderly exit would wait minutes for Prefect's threads
     return status
-
-
-def _given(**options: JsonValue) -> dict[str, JsonValue]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _limit(setting: str) -> tuple[str, str]:

@@ -11,7 +11,8 @@ from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
 from yaoki.ops.status_text import when
 from yaoki.process.tail import FileTail
-from yaoki.runs.run_report import as_json, as_text, next_command
+from yaoki.runs.result import RunResult
+from yaoki.runs.run_report import as_text, next_command
 from yaoki.runs.store.lookup import find_run
 from yaoki.runs.store.record import RunFolder
 from yaoki.server.connection import settle_and_report
@@ -46,10 +47,10 @@ def show(
     settle_and_report(home)
     record = folder.load() or record
     if json:
-        print_json(as_json(record, folder))
+        print_json(RunResult.of(record, folder).as_json())
         return
     say(f"Run {record.run_id}, on {record.agent}, from {when(record.started, home)}")
-    say(f"{as_text(record)}\nTrace: {folder.trace_file}")
+    say(f"{as_text(RunResult.of(record, folder))}\nTrace: {folder.trace_file}")
     if record.outcome and not record.outcome.is_success:
         say(f"Next: {next_command(record)}")
 

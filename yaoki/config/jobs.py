@@ -1,6 +1,7 @@
 """From what a user asked for to a job that can be run."""
 
 import io
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from yaoki.config.loading import explain, overlay, read_text, suggestion
 from yaoki.config.project import Project
 from yaoki.config.settings import ADHOC, Job
 from yaoki.util.errors import InputError
+from yaoki.util.proxy import with_loopback_unproxied
 from yaoki.util.sizes import MIB, PROMPT_BYTES
 from yaoki.util.text import one_line
 
@@ -28,6 +30,18 @@ class RunRequest(BaseModel):
     prompt: str | None = None
     settings: dict[str, JsonValue] = {}
     """Keys of a `[jobs.NAME]` table that replace the job's own for this run."""
+
+
+def make_request(job: str | None, prompt: str | None, settings: Mapping[str, object]) -> RunRequest:
+    """Build a request from a caller's arguments. A setting of None changes nothing."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    try:
+        as_json = json.loads(json.dumps(given, default=os.fspath))
+        return RunRequest(job=job, prompt=prompt, settings=as_json)
+    except ValidationError as error:
+        raise InputError(explain(error.errors()[0])) from None
+    except TypeError as error:
+        raise InputError(f"A setting cannot be used: {error}.") from None
 
 
 def resolve_job(project: Project, request: RunRequest) -> Job:
@@ -56,7 +70,7 @@ def resolve_job(project: Project, request: RunRequest) -> Job:
 def job_environment(job: Job) -> dict[str, str]:
     """What the agent, the check and the small model see. Prefect's variables are not theirs."""
     inherited = {name: value for name, value in os.environ.items() if not _is_prefects(name)}
-    return inherited | env_file_values(job)
+    return with_loopback_unproxied(inherited | env_file_values(job))
 
 
 def project_environment(project: Project) -> dict[str, str]:
@@ -65,7 +79,7 @@ def project_environment(project: Project) -> dict[str, str]:
     for job in [*project.settings.jobs.values(), project.settings.defaults]:
         if job.env_file and (path := _absolute(project, job.env_file)).exists():
             env |= env_file_values(job.model_copy(update={"env_file": path}))
-    return env
+    return with_loopback_unproxied(env)
 
 
 def env_file_values(job: Job) -> dict[str, str]:

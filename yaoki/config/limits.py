@@ -34,12 +34,14 @@ class Limits(BaseModel):
     """For all of a run's waiting on rate limits, quotas and outages."""
     refusal_s: Seconds = 240
     """For the same model error to come back, with no progress between, before an alert."""
+    backoff_s: Seconds = 3
+    """Before an agent that stopped at once is started again. It triples with each tier."""
     nudge_s: Seconds = 15
     """For a command to take its nudge."""
     check_s: Seconds = 1800
     """For the job's check."""
     run_s: Seconds = 14400
-    """For the whole run."""
+    """For the whole run, not counting its waits."""
     poll_s: Seconds = 5
     """Between two looks of the watchdog."""
     restarts: Annotated[int, Field(ge=0)] = 10

@@ -51,6 +51,8 @@ def load_settings(path: Path) -> Settings:
         return Settings.model_validate(_with_defaults(document))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply. No setting has over 6 levels.") from None
     except ValidationError as error:
         problem = error.errors()[0]
         keys = [str(key) for key in problem["loc"]]

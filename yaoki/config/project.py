@@ -33,7 +33,7 @@ class Project:
     home: Path
 
     @classmethod
-    def at(cls, folder: str | Path) -> Self:
+    def at(cls, folder: str | os.PathLike[str]) -> Self:
         root = Path(folder).expanduser().resolve()
         if not root.is_dir():
             raise InputError(f"{root} is not a folder. Give the project's folder with --project.")
@@ -91,5 +91,5 @@ class Project:
             return tzlocal.get_localzone() if name is None else ZoneInfo(name)
         except FileNotFoundError:
             return tzlocal.get_localzone()
-        except (OSError, ValueError, KeyError, TypeError):
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return self.settings.timezone or tzlocal.get_localzone()  # which says what is wrong

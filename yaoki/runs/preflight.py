@@ -1,4 +1,8 @@
-"""What can be known to be wrong before anything starts."""
+"""Find what would keep a job from starting: a missing program, script or key, or a bad URL."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from yaoki.agents.adapter import find_program
 from yaoki.agents.registry import AGENTS
@@ -10,11 +14,23 @@ from yaoki.runs.alerts import alert_service
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
+_INTERPRETER = re.compile(
+    r"(python|pypy|node|ruby|perl|php|lua)[\d.]*|(ba|da|z|k|fi)?sh|tsx|ts-node|deno|bun|pwsh"
+    r"|Rscript|julia|java"
+)
+_LAUNCHER = re.compile(r"env|nice|nohup|time|caffeinate|npx|uv|poetry|pipenv|pdm|run|\w+=.*")
+_SCRIPT = re.compile(r"[^\s:]+\.(py|[cm]?[jt]sx?|sh|bash|zsh|rb|pl|php|lua|ps1|R|jl|jar)")
+_PLAIN_OPTION = re.compile(r"-[uBOIEsSPqexv]+|-jar|--allow-\S+|--[\w-]+=\S*")
+
 
 def preflight(project: Project, job: Job) -> None:
-    """Raise InputError unless the job, its fallback, its check and its alerts can all start."""
+    """Raise InputError unless the job can start, in the environment that it would have."""
     env = job_environment(job)
-    job = with_variables(job, env)
+    check_can_start(project, with_variables(job, env), env)
+
+
+def check_can_start(project: Project, job: Job, env: Mapping[str, str]) -> None:
+    """Raise InputError unless the job, its fallback, its check and its alerts can all start."""
     for candidate in (job, fallback_job(job)):
         if candidate.agent not in AGENTS:
             hint = suggestion(candidate.agent, AGENTS) or f" The agents are {', '.join(AGENTS)}."
@@ -22,17 +38,20 @@ def preflight(project: Project, job: Job) -> None:
         if candidate.command and candidate.agent == "antigravity":
             raise InputError('Antigravity takes no `command`. To run one, set agent = "command".')
         AGENTS[candidate.agent].check_ready(candidate, env)
-    if job.check:
-        find_program(job.check[0], job, env, mend="Mend the job's `check`.")
+        _check_script(candidate.command or [], job.workspace, "Fix the job's `command`.")
+    if job.check:  # its script is not looked for, since the agent may be the one to write it
+        find_program(job.check[0], job, env, mend="Fix the job's `check`.")
     for name, server in job.mcp_servers.items():
         if server.command:
-            find_program(server.command, job, env, mend=f"Mend the MCP server `{name}`.")
+            advice = f"Fix the MCP server `{name}`."
+            find_program(server.command, job, env, mend=advice)
+            _check_script([server.command, *server.args], job.workspace, advice)
     if project.settings.notify:
         alert_service(project, env)
 
 
 def fallback_job(job: Job) -> Job:
-    """The job as tier 3 runs it. A model, a program and a window belong to one agent."""
+    """Return the job as its fallback runs it. A model, program and window belong to one agent."""
     fallback = job.fallback or Fallback()
     if isinstance(fallback, str):
         is_agent = fallback.lower() in AGENTS
@@ -42,3 +61,17 @@ def fallback_job(job: Job) -> Job:
         command = job.command if fallback.agent == "command" else None
         changes = {"model": None, "command": command, "context_window": None} | changes
     return job.model_copy(update=changes)
+
+
+def _check_script(argv: Sequence[str], workspace: Path, advice: str) -> None:
+    """Refuse `python agent.py` with no agent.py. Give up at an option that may take a value."""
+    interprets = False
+    for word in argv:
+        name = Path(word).name
+        if _INTERPRETER.fullmatch(name) or _LAUNCHER.fullmatch(name):
+            interprets |= word == "run" or bool(_INTERPRETER.fullmatch(name))
+        elif not _PLAIN_OPTION.fullmatch(word):
+            is_script = not word.startswith("-") and _SCRIPT.fullmatch(word)
+            if interprets and is_script and not (path := workspace / word).exists():
+                raise InputError(f"The script {path} was not found. {advice}")
+            return

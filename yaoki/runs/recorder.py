@@ -1,8 +1,7 @@
-"""The one way into a run's event stream: each event is stamped, redacted, written and judged."""
+"""Record a run's events: each is stamped, redacted, written to the trace and judged."""
 
 import itertools
 import threading
-from functools import cached_property
 from pathlib import Path
 
 from yaoki.redaction.redactor import Redactor
@@ -22,25 +21,27 @@ from yaoki.traces.events import (
 )
 from yaoki.traces.writer import AnyEvent, TraceWriter, bounded
 from yaoki.util.sizes import PROMPT_BYTES, TOOL_OUTPUT_CHARS
-from yaoki.watch.clock import AwakeClock
+from yaoki.watch.clock import Clock
 from yaoki.watch.judge import Judge
 
 _ALIVE_EVERY_S = 1.0
-_NAP_S = 10.0  # after a shorter gap the network is as it was
+_SHORTEST_SLEEP_S = 10.0  # after a shorter gap the network is as it was
 _OPEN_CALLS_KEPT = 10_000
 
 
 class Recorder:
-    def __init__(self, trace_file: Path, judge: Judge, redactor: Redactor) -> None:
+    def __init__(self, trace_file: Path, judge: Judge, redactor: Redactor, clock: Clock) -> None:
         self.judge = judge
         self.worklog = Worklog()
         self.tokens = 0
+        self.calls_in_session = 0
         self.lock = threading.RLock()
         """Held by whoever reads the judge or the work log."""
         self.news = threading.Event()
         """Set when the watchdog should look now, not at its next poll."""
         self.writer = TraceWriter(trace_file)
         self._redactor = redactor
+        self._clock = clock
         self._alive_at: dict[str | None, float] = {}
         self._call_numbers = itertools.count(1)
         self._call_ids: dict[tuple[str | None, str], list[str]] = {}
@@ -48,17 +49,15 @@ class Recorder:
         self._step: int | None = None
         self._after_start: list[Event] = []
 
-    @cached_property
-    def _clock(self) -> AwakeClock:
-        """It starts when first read, so that Prefect's own start-up is no part of the run."""
-        return AwakeClock()
-
     def now(self) -> float:
         with self.lock:
             now = self._clock.now()
-            if (missed := self._clock.take_missed()) >= _NAP_S:
+            if (missed := self._clock.take_missed()) >= _SHORTEST_SLEEP_S:
                 self.record(Wake(gap_s=round(missed)))
             return now
+
+    def wait_for_news(self, seconds: float) -> bool:
+        return self._clock.wait(self.news, seconds)
 
     def record(self, event: AnyEvent) -> AnyEvent:
         """Take in an event, and return it as it was recorded."""
@@ -86,7 +85,10 @@ class Recorder:
 
     def _renumber(self, event: Event) -> None:
         """Agents reuse call ids, within a session and after a restart. A trace never does."""
-        if isinstance(event, ToolStart):
+        if isinstance(event, Start):
+            self.calls_in_session = 0
+        elif isinstance(event, ToolStart):
+            self.calls_in_session += 1
             number = f"c{next(self._call_numbers)}"
             self._call_ids.setdefault((event.lane, event.id), []).append(number)
             event.id = number

@@ -1,4 +1,4 @@
-"""A worker's run that could not start. With nobody watching, it leaves a record and alerts."""
+"""Record and alert a worker's run that could not start, since nobody is watching it."""
 
 import contextlib
 import os
@@ -31,6 +31,7 @@ def refuse(project: Project, request: RunRequest, cause: InputError) -> RunRecor
         outcome=Outcome.BLOCKED,
         reason=redactor.text(f"It could not start. {cause}"),
         observed=True,
+        alert_due=False,
         request=request.model_dump(),
     )
     folder.save(record)

@@ -1,56 +1,86 @@
-"""One session of an agent. The flow owns it, the agent task reads it, the watchdog steers it."""
+"""One session of an agent. It may span several processes, since a nudge often resumes it by id."""
 
+import contextlib
 import queue
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from typing import Self
+from typing import Protocol
 
 from yaoki.agents.adapter import Adapter, Launch
 from yaoki.agents.registry import AGENTS
 from yaoki.config.settings import Job
+from yaoki.heartbeat import write_heartbeat
 from yaoki.memory.recall.hints import LESSONS_FILE
 from yaoki.process.child import KeptProcess
 from yaoki.process.tail import FileTail
-from yaoki.runs import handover
 from yaoki.runs.run import Run
 from yaoki.runs.stream import AgentStream
 from yaoki.traces.events import Start
+from yaoki.watch.judge import Pulse
 
 _READER_EXIT_S = 15
 
 
-class Session:
-    """`opening` is the lessons and the task; `note` is what this session is told besides."""
+class Session(Protocol):
+    """What the recovery loop needs of a session."""
 
-    def __init__(self, run: Run, job: Job, opening: str, note: str = "") -> None:
+    job: Job
+
+    @property
+    def is_running(self) -> bool: ...
+
+    @property
+    def exit_code(self) -> int | None: ...
+
+    @property
+    def spoke(self) -> bool:
+        """Whether its latest process gave any sign of life."""
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether this kind of agent has sessions that outlast a process."""
+
+    def start(self, prompt: str) -> None:
+        """Start from the beginning."""
+
+    def resume(self, message: str) -> bool:
+        """Carry on in a new process, once the last is stopped. False if the session is lost."""
+
+    def offer_nudge(self, message: str) -> bool:
+        """Leave a nudge for the running process. False if it has to be stopped and resumed."""
+
+    def nudge_taken(self) -> bool: ...
+
+    def write_heartbeat(self, pulse: Pulse) -> None: ...
+
+    def follow(self) -> None:
+        """Record the events of each of its processes in turn, until the session is closed."""
+
+    def stop(self) -> None:
+        """End the current process and all that it started."""
+
+    def close(self) -> None: ...
+
+
+class ProcessSession:
+    """A session of a real agent program."""
+
+    def __init__(self, run: Run, job: Job) -> None:
         self.job = job
         self._run = run
-        self._opening = opening
-        self._note = note
-        state_dir = run.folder.state_dir
-        self._env = run.env | {
+        project, state_dir = run.plan.project, run.folder.state_dir
+        self._env = run.plan.env | {
             "STATE_DIR": str(state_dir),
             "PWD": str(job.workspace),
-            "YAOKI_LEDGER": str(run.project.ledger_file),
-            "YAOKI_ARCHIVE": str(run.project.archive_file),
+            "YAOKI_LEDGER": str(project.ledger_file),
+            "YAOKI_ARCHIVE": str(project.archive_file),
         }
         lessons = state_dir / LESSONS_FILE
         self._lessons = FileTail(lessons, offset=lessons.stat().st_size if lessons.exists() else 0)
         self._to_read: queue.SimpleQueue[AgentStream | None] = queue.SimpleQueue()
         self._stream: AgentStream | None = None
-        self.adapter: Adapter = self._new_adapter()
-
-    def __enter__(self) -> Self:
-        self.start_afresh()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._to_read.put(None)
-        self.stop()
-
-    def follow(self) -> None:
-        """Record each of the session's processes in turn, until the session is closed."""
-        while stream := self._to_read.get():
-            stream.follow()
+        self._pulse: Pulse | None = None
+        self._adapter = self._new_adapter()
 
     @property
     def is_running(self) -> bool:
@@ -62,51 +92,76 @@ class Session:
 
     @property
     def spoke(self) -> bool:
-        """Whether its latest process gave any sign of life."""
         return self._stream is not None and self._stream.spoke
 
+    @property
+    def can_resume(self) -> bool:
+        return self._adapter.resumes
+
+    def start(self, prompt: str) -> None:
+        self._adapter = self._new_adapter()
+        launch = self._adapter.start(prompt)
+        start = Start(
+            ts=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            agent=self.job.agent,
+            task=self._run.plan.task,
+            prompt=prompt,
+            session_id=self._adapter.session_id,
+            context_window=self.job.context_window or self._adapter.context_window,
+            limits=self.job.limits.model_dump(),
+        )
+        self._run.recorder.record(start)
+        self._launch(launch)
+
+    def resume(self, message: str) -> bool:
+        if launch := self._adapter.resume(message):
+            self._launch(launch)
+        return launch is not None
+
+    def offer_nudge(self, message: str) -> bool:
+        return self._adapter.offer_nudge(message)
+
+    def nudge_taken(self) -> bool:
+        return self._adapter.nudge_taken()
+
+    def write_heartbeat(self, pulse: Pulse) -> None:
+        if pulse == self._pulse:
+            return
+        self._pulse, folders = pulse, [self._run.folder.path]
+        if self._adapter.prints_events:  # a command writes its own
+            pulse = replace(pulse, session_id=self._adapter.session_id)
+            folders.append(self._run.folder.state_dir)
+        for folder in folders:
+            with contextlib.suppress(OSError):
+                write_heartbeat(folder, **asdict(pulse))
+
+    def follow(self) -> None:
+        while stream := self._to_read.get():
+            stream.follow()
+
     def stop(self) -> None:
-        """End the current process and all that it started."""
         if stream := self._stream:
             stream.stop()
             if stream.finished.wait(_READER_EXIT_S):
                 stream.process.close()
             self._stream = None
 
-    def resume(self, message: str) -> bool:
-        """Carry on in a new process, once the last is stopped. False if the session is lost."""
-        launch = self.adapter.resume(message)
-        if launch:
-            self._launch(launch)
-        return launch is not None
-
-    def start_afresh(self, note: str = "") -> None:
-        prompt = handover.to_new_session(self._opening, self._note, note)
-        self.adapter = self._new_adapter()
-        launch = self.adapter.start(prompt)
-        start = Start(
-            ts=datetime.now(UTC).isoformat(timespec="milliseconds"),
-            agent=self.job.agent,
-            task=self._run.record.task,
-            prompt=prompt,
-            session_id=self.adapter.session_id,
-            context_window=self.job.context_window or self.adapter.context_window,
-            limits=self.job.limits.model_dump(),
-        )
-        self._run.recorder.record(start)
-        self._launch(launch)
+    def close(self) -> None:
+        self._to_read.put(None)
+        self.stop()
 
     def _new_adapter(self) -> Adapter:
         self._run.folder.state_dir.mkdir(exist_ok=True)
         return AGENTS[self.job.agent](self.job, self._env, self._run.folder.state_dir)
 
     def _launch(self, launch: Launch) -> None:
+        run = self._run
         process = KeptProcess(
             launch.argv,
             cwd=self.job.workspace,
             env=self._env | launch.env,
             stdin=launch.stdin,
-            owner=self._run.record.run_id,
+            owner=run.record.run_id,
         )
-        self._stream = AgentStream(self._run, self.adapter, process, self._lessons)
+        self._stream = AgentStream(self._adapter, process, self._lessons, run.recorder, run.writer)
         self._to_read.put(self._stream)

@@ -1,15 +1,15 @@
-"""A signal ends a run in good order: its tree is stopped, and the observer still runs."""
+"""Turn a signal into a cancellation, so that the agent is stopped and the observer still runs."""
 
 import contextlib
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from yaoki.runs.run import Run
 
 
 def heeded_signals() -> list[signal.Signals]:
-    """None off the main thread, which alone may set handlers. Under nohup, not SIGHUP."""
+    """Return the signals that end a run. Only the main thread may set handlers."""
     if threading.current_thread() is not threading.main_thread():
         return []
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
@@ -17,15 +17,22 @@ def heeded_signals() -> list[signal.Signals]:
 
 
 @contextlib.contextmanager
-def cancellable_by_signal(run: Run) -> Iterator[None]:
+def cancellable_by_signal(
+    run: Run, has_started: Callable[[], bool] = lambda: True
+) -> Iterator[list[int]]:
+    """Yield the list of signals received. Before the run has started, each acts as Ctrl-C."""
+    received: list[int] = []
+
     def cancel(number: int, _: object) -> None:
-        if number == signal.SIGINT and run.cancellation:
-            raise KeyboardInterrupt  # the second Ctrl-C does not wait
+        received.append(number)
+        is_second_ctrl_c = number == signal.SIGINT and run.cancellation()
         run.cancel(f"It was cancelled by {signal.Signals(number).name}.")
+        if is_second_ctrl_c or not has_started():
+            raise KeyboardInterrupt
 
     previous = {number: signal.signal(number, cancel) for number in heeded_signals()}
     try:
-        yield
+        yield received
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -1,4 +1,4 @@
-"""Reading one process of an agent into the run's event stream."""
+"""Read one process of an agent into the run's event stream, and show its progress."""
 
 import logging
 import threading
@@ -9,10 +9,24 @@ from yaoki.agents.adapter import Adapter
 from yaoki.process.activity import ActivityMeter
 from yaoki.process.child import KeptProcess
 from yaoki.process.tail import FileTail, LineSplitter, OutputTail
-from yaoki.runs.narration import narrate
-from yaoki.runs.run import Run
-from yaoki.traces.events import Alive, End, Event, Exit, Lesson, Output, parse_event
+from yaoki.runs.recorder import Recorder
+from yaoki.runs.store.writer import RecordWriter
+from yaoki.traces.events import (
+    Alive,
+    ApiError,
+    Compaction,
+    End,
+    Event,
+    Exit,
+    Lesson,
+    Output,
+    ToolEnd,
+    ToolStart,
+    describe_call,
+    parse_event,
+)
 from yaoki.traces.lines import json_object
+from yaoki.util.text import one_line
 
 _LOOK_EVERY_S = 0.25
 _BUSY = Alive(sign="cpu")
@@ -21,18 +35,26 @@ _SIGNALLED = 128  # from here up a signal ended it, and its last warning is not 
 
 
 class AgentStream:
-    def __init__(self, run: Run, adapter: Adapter, process: KeptProcess, lessons: FileTail) -> None:
+    def __init__(
+        self,
+        adapter: Adapter,
+        process: KeptProcess,
+        lessons: FileTail,
+        recorder: Recorder,
+        writer: RecordWriter,
+    ) -> None:
         self.process = process
         self.spoke = False
         """Whether the program has given any sign of life."""
         self.finished = threading.Event()
-        self._run = run
+        self._recorder = recorder
+        self._writer = writer
         self._adapter = adapter
         self._lessons = lessons
         self._lines = LineSplitter()
         self._printed = OutputTail()
         self._activity = ActivityMeter(process.keeper_pid, adapter.own_depth)
-        self._sampled_at = run.recorder.now()
+        self._sampled_at = recorder.now()
         self._ended_turn = False
         self._stopping = False
 
@@ -43,9 +65,9 @@ class AgentStream:
         try:
             while self.process.exit_code is None:
                 self.process.read(_LOOK_EVERY_S, stdout, self._printed.feed)
-                if (now := self._run.recorder.now()) >= next_look:
+                if (now := self._recorder.now()) >= next_look:
                     next_look = now + _LOOK_EVERY_S / 2
-                    self._look_around(now)
+                    self._poll(now)
             self._record_exit(self.process.exit_code)
         finally:
             self.finished.set()
@@ -55,21 +77,22 @@ class AgentStream:
         self._stopping = True
         self.process.stop()
 
-    def _look_around(self, now: float) -> None:
+    def _poll(self, now: float) -> None:
         self._record(self._adapter.poll)
         self._record(self._new_lessons)
         if not self._adapter.prints_events and self._printed.grew:
             text = self._printed.take(whole_lines=True)
             self._record(lambda: [Output(text=text) if text else Alive(sign="output")])
+        self._note_warnings()
         elapsed = now - self._sampled_at
-        if elapsed >= self._run.job.limits.poll_s:
+        if elapsed >= self._adapter.job.limits.poll_s:
             self._sampled_at = now
             if self._activity_counts() and self._activity.was_busy(elapsed):
                 self._record(lambda: [_BUSY])
 
     def _activity_counts(self) -> bool:
-        with self._run.recorder.lock:
-            return self._run.recorder.judge.tool_is_open or not self._adapter.reports_progress
+        with self._recorder.lock:
+            return self._recorder.judge.tool_is_open or not self._adapter.reports_progress
 
     def _read_events(self, chunk: bytes) -> None:
         for line in self._lines.feed(chunk):
@@ -87,12 +110,17 @@ class AgentStream:
             if not self._record(self._adapter.poll):
                 break
         self._record(self._new_lessons)
-        last_words = self._printed.take()
-        if last_words and not self._adapter.prints_events:
-            self._record(lambda: [Output(text=last_words)])
-        elif last_words and 0 < code < _SIGNALLED and not self._ended_turn:
-            self._record(lambda: [End(ok=False, text=last_words)])
+        last_output = self._printed.take()
+        if last_output and not self._adapter.prints_events:
+            self._record(lambda: [Output(text=last_output)])
+        elif last_output and 0 < code < _SIGNALLED and not self._ended_turn:
+            self._record(lambda: [End(ok=False, text=last_output)])
+        self._note_warnings()
         self._record(lambda: [Exit(code=code)])
+
+    def _note_warnings(self) -> None:
+        for warning in self._lines.warnings | self._adapter.warnings:
+            self._writer.note(warning)
 
     def _record(self, source: Callable[[], Iterable[Event]]) -> int:
         count = 0
@@ -103,8 +131,39 @@ class AgentStream:
                 count += 1
                 self.spoke |= event != _BUSY and not isinstance(event, End | Exit)
                 self._ended_turn |= isinstance(event, End)
-                narrate(self._run, self._run.recorder.record(event))
+                recorded = self._recorder.record(event)
+                if line := _progress_line(recorded):
+                    lane = f"[{recorded.lane}] " if recorded.lane else ""
+                    self._writer.say(one_line(lane + line))
         except Exception as error:  # an agent's odd output must not cost the night
-            self._run.note(f"Some of the agent's output could not be read: {type(error).__name__}.")
+            self._writer.note(
+                f"Some of the agent's output could not be read: {type(error).__name__}."
+            )
             logging.getLogger(__name__).debug("while reading the agent", exc_info=True)
         return count
+
+
+def _progress_line(event: Event) -> str | None:
+    match event:
+        case ToolStart():
+            return f"→ {event.tool}: {describe_call(event)}"
+        case ToolEnd() if event.failed:
+            code = f" (exit {event.exit_code})" if event.exit_code else ""
+            return f"✗ failed{code}: {_last_line(event.output)}"
+        case Output():
+            return f"| {_last_line(event.text)}"
+        case Lesson():
+            return f"Lesson given mid-run: {event.text}"
+        case ApiError():
+            return f"✗ model error ({event.kind}): {event.message}"
+        case Compaction():
+            return "The agent compacted its context."
+        case End() if event.ok is not False:
+            return f"The agent says it is done: {event.text}".removesuffix(": ")
+        case Exit() if event.code:
+            return f"The agent exited with status {event.code}."
+    return None
+
+
+def _last_line(text: str) -> str:
+    return text.rstrip().rpartition("\n")[2]

@@ -1,62 +1,100 @@
-"""A run in this process, whose outcome never waits on the Prefect server."""
+"""Carry out a run in this process. Its outcome never waits on the Prefect server."""
 
+import contextlib
+import contextvars
 import signal
 import threading
 
 from yaoki.config.jobs import RunRequest
 from yaoki.config.project import Project
-from yaoki.runs.run import Run
+from yaoki.observers.finalize import settle_killed_runs
+from yaoki.runs.plan import plan_run
+from yaoki.runs.result import RunInterrupted, RunResult
+from yaoki.runs.run import Run, open_run
 from yaoki.runs.signals import cancellable_by_signal, heeded_signals
-from yaoki.runs.store.record import Outcome, RunRecord
-from yaoki.server.connection import connected_to_prefect
+from yaoki.runs.store.lookup import find_run
+from yaoki.runs.store.record import SERVER_DOWN, Outcome, RunRecord
+from yaoki.runs.store.requests import load_request
+from yaoki.server.connection import connect
+from yaoki.util.errors import InputError
 
 _REPORTING_S = 2
 
 
+def run_request(
+    project: Project, request: RunRequest, resumed_from: str | None = None
+) -> RunResult:
+    """Run it to its end. A signal cancels the run, and is then passed on to its usual handler."""
+    run = open_run(plan_run(project, request), resumed_from=resumed_from)
+    flow_started = threading.Event()
+    with contextlib.closing(run), cancellable_by_signal(run, flow_started.is_set) as signals:
+        try:
+            with connect(project) as connection:
+                for note in connection.notes:
+                    run.writer.note(note)
+                _wait_for_flow(run, flow_started)
+        except KeyboardInterrupt:
+            run.end(Outcome.CANCELLED, run.cancellation() or "It was interrupted.")
+    result = RunResult.of(run.record, run.folder)
+    try:
+        if signals:
+            signal.raise_signal(signals[0])
+    except KeyboardInterrupt:
+        raise RunInterrupted(result) from None
+    return result
+
+
+def resume_run(project: Project, which: str) -> RunResult:
+    """Carry on a run that failed, was blocked or was cancelled."""
+    settle_killed_runs(project)
+    folder, earlier = find_run(project, which)
+    if earlier.outcome is None or not earlier.is_unfinished:
+        state = earlier.outcome or "still running"
+        raise InputError(f"Run {earlier.run_id} is {state}, so there is nothing to resume.")
+    return run_request(project, load_request(project, folder, earlier), earlier.run_id)
+
+
 def start_run(project: Project, job: str) -> RunRecord:
     """Run a job to its end, inside `connected_to_prefect`. Any thread may call this."""
-    run = Run(project, RunRequest(job=job))
-    _in_flow(run)
+    with contextlib.closing(open_run(plan_run(project, RunRequest(job=job)))) as run:
+        _run_flow(run)
     return run.record
 
 
-def carry_out(run: Run) -> bool:
-    """Run it to its end. False if Prefect was left behind, still trying to report."""
-    run.save()
-    interrupt_on_any_signal()
-    flow = threading.Thread(target=_in_flow, args=[run], daemon=True)
-    try:
-        with connected_to_prefect(), cancellable_by_signal(run):
-            from yaoki.tasks.server import SERVER_DOWN, server_is_up
-
-            flow.start()
-            while flow.is_alive():
-                flow.join(_REPORTING_S)
-                if flow.is_alive() and run.is_closed and not server_is_up():
-                    run.note(SERVER_DOWN)
-                    break
-    except KeyboardInterrupt:
-        run.conclude(Outcome.CANCELLED, "It was interrupted.")
-    run.save()
-    run.close()
-    return not flow.is_alive()
-
-
 def interrupt_on_any_signal() -> None:
-    """While there is no run to cancel, each signal acts as Ctrl-C does."""
+    """Make each signal that ends a command act as Ctrl-C does."""
     for number in heeded_signals():
         signal.signal(number, signal.default_int_handler)
 
 
-def _in_flow(run: Run) -> None:
-    from yaoki.flows.agent_run import insist_on_running
-    from yaoki.tasks.server import SERVER_DOWN
+def _wait_for_flow(run: Run, started: threading.Event) -> None:
+    """Run the flow in a thread, which is left behind if it cannot report to the server."""
+    from yaoki.tasks.server import BUSY_SERVER_S, server_is_up
+
+    flow = threading.Thread(
+        target=contextvars.copy_context().run, args=[_run_flow, run], daemon=True
+    )
+    started.set()
+    flow.start()
+    while flow.is_alive():
+        flow.join(_REPORTING_S)
+        if flow.is_alive() and run.is_closed and not server_is_up(patience_s=BUSY_SERVER_S):
+            run.writer.note(SERVER_DOWN)
+            return
+
+
+def _run_flow(run: Run) -> None:
+    from prefect.exceptions import PrefectSignal
+
+    from yaoki.flows.agent_run import direct_run_with_retries
 
     try:
-        state = insist_on_running(run)
-        run.record.reported = state.name == str(run.record.outcome).title()
-        run.conclude(Outcome.FAILED, f"Prefect did not run it. {state.message}")
+        state = direct_run_with_retries(run)
+        if state.name == str(run.record.outcome).title():
+            run.writer.mark_reported()
+        run.end(Outcome.FAILED, f"Prefect did not run it. {state.message}")
+    except PrefectSignal:  # the flow around it was paused or aborted
+        run.end(Outcome.CANCELLED, "It was stopped in Prefect.")
     except Exception as error:  # the outcome is the work's, whatever became of the server
-        run.note(SERVER_DOWN)
-        run.conclude(Outcome.FAILED, f"Prefect did not run it: {error!r}")
-    run.save()
+        run.writer.note(SERVER_DOWN)
+        run.end(Outcome.FAILED, f"Prefect did not run it: {error!r}")

@@ -1,7 +1,9 @@
 """A clock that counts only the time in which the watchdog could have seen something."""
 
+import threading
 import time
 from collections.abc import Callable
+from typing import Protocol
 
 TICK_S = 0.5
 """The clock must be read about this often, or it takes the gap for a pause."""
@@ -9,8 +11,16 @@ TICK_S = 0.5
 _PAUSE_S = 2.0
 
 
+class Clock(Protocol):
+    def now(self) -> float: ...
+
+    def take_missed(self) -> float: ...
+
+    def wait(self, wake: threading.Event, seconds: float) -> bool: ...
+
+
 class AwakeClock:
-    """Seconds since it was made, less sleep and pauses. The wall clock never moves it."""
+    """Counts seconds since it was first read, less sleep and pauses."""
 
     def __init__(
         self,
@@ -19,12 +29,13 @@ class AwakeClock:
     ) -> None:
         self._monotonic = monotonic
         self._wall = wall
-        self._last = (monotonic(), wall())
+        self._last: tuple[float, float] | None = None
         self._awake = 0.0
         self._missed = 0.0
 
     def now(self) -> float:
-        last, self._last = self._last, (self._monotonic(), self._wall())
+        reading = (self._monotonic(), self._wall())
+        last, self._last = self._last or reading, reading
         passed = self._last[0] - last[0]
         charged = passed if passed < _PAUSE_S else 0.0
         # Most systems stop the monotonic clock during sleep; then only the wall clock shows it.
@@ -38,3 +49,7 @@ class AwakeClock:
         """The seconds of sleep or pause since the last call."""
         missed, self._missed = self._missed, 0.0
         return missed
+
+    def wait(self, wake: threading.Event, seconds: float) -> bool:
+        """Sleep for at most one tick. Return True as soon as `wake` is set."""
+        return wake.wait(min(seconds, TICK_S))

@@ -1,4 +1,4 @@
-"""What a project's earlier runs mean for the next one, and when they are let go."""
+"""Use a project's earlier runs: learn limits from them, skip late runs, and prune old ones."""
 
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -17,7 +17,7 @@ _TRACES_BYTES = 2048 * MIB
 
 
 def limits_for(project: Project, job: Job) -> tuple[Limits, dict[str, str]]:
-    """The limits for the job's next run, and where each came from."""
+    """Return the limits for the job's next run, and where each came from."""
     history = []
     for folder, record in past_runs(project):
         if (record.task, record.agent) == (job.task, job.agent):
@@ -29,14 +29,16 @@ def limits_for(project: Project, job: Job) -> tuple[Limits, dict[str, str]]:
 
 
 def too_late(project: Project, job: Job, scheduled: datetime) -> str | None:
-    """Why a scheduled run should be skipped. After missed nights they all fall due at once."""
+    """Return why a scheduled run is skipped. After missed nights they all fall due at once."""
     due = f"It was due at {scheduled.astimezone(project.zone):%Y-%m-%d %H:%M}"
     late_s = (datetime.now(UTC) - scheduled).total_seconds()
     if job.late_s and late_s > job.late_s:
         return f"{due}, {duration(late_s)} ago, which is later than the job's late_s."
-    for _, record in past_runs(project):
+    for folder, record in past_runs(project):
         is_same_work = (record.job, record.task) == (job.name, job.task)
-        if is_same_work and record.started >= scheduled and _did_run(record):
+        # One that has only just been opened, as the asking run has, may yet be skipped itself.
+        has_begun = record.outcome is not None or _trace_size(folder) > 0
+        if is_same_work and record.started >= scheduled and has_begun and _did_run(record):
             return f"{due}, and run {record.run_id} has caught up since."
     return None
 

@@ -7,7 +7,7 @@ import shutil
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
@@ -19,6 +19,7 @@ from yaoki.util.locks import is_locked
 logger = logging.getLogger(__name__)
 
 RUN_RECORD_VERSION = 1
+SERVER_DOWN = "The Prefect server did not answer, so its UI lacks part of this run."
 
 
 class Outcome(StrEnum):
@@ -34,6 +35,11 @@ class Outcome(StrEnum):
         return self in (Outcome.COMPLETED, Outcome.RECOVERED, Outcome.SKIPPED)
 
 
+Action = Literal["nudged", "resumed", "restarted", "fallback"]
+"""What was done: a running agent was told, its session was resumed in a new process, it was
+started from the beginning, or the job's fallback was."""
+
+
 class Attempt(BaseModel):
     """One intervention. It worked if new progress followed."""
 
@@ -42,12 +48,23 @@ class Attempt(BaseModel):
     evidence: str
     worked: bool = False
     at_s: float = 0
-    """When the verdict fell, on the trace's clock."""
+    """When the stop was detected, on the trace's clock."""
     progress_at_s: float | None = None
+    action: Action | None = None
 
 
-class RunRecord(BaseModel):
-    v: int = RUN_RECORD_VERSION
+class Outage(BaseModel):
+    """A rate limit, quota or outage that the run waited for, or avoided with its fallback."""
+
+    evidence: str
+    at_s: float
+    waited_s: float
+    action: Action | None = None
+
+
+class RunFacts(BaseModel):
+    """The fields that a run's stored record and its public result have in common."""
+
     run_id: str
     job: str
     task: str
@@ -56,33 +73,50 @@ class RunRecord(BaseModel):
     started: datetime
     ended: datetime | None = None
     outcome: Outcome | None = None
-    """None while the run lives, or if its process was killed and nothing has noticed yet."""
+    """None while the run is live, or if its process was killed and nothing has noticed yet."""
     reason: str = ""
     killed: bool = False
     """Whether its process died before it could end the run."""
     verified: bool | None = None
+    """The check's answer. None if the job has no check."""
     check_output: str = ""
     result: str = ""
-    """The agent's last word."""
+    """The agent's last message."""
     interventions: list[Attempt] = []
+    waits: list[Outage] = []
     withheld: list[Attempt] = []
     """What a watch-only run would have done."""
-    injected: list[dict[str, JsonValue]] = []
-    recorded: list[dict[str, JsonValue]] = []
-    observed: bool = False
     tokens: int = 0
     awake_s: float = 0
     limits: dict[str, str] = {}
     """Each limit in force, and where it came from."""
     notes: list[str] = []
     """What was missing or odd: a server that was down, an alert that did not go out."""
-    request: dict[str, JsonValue] = {}
-    """The options it was started with, from which it can be resumed."""
     resumed_from: str | None = None
     flow_run_id: str | None = None
+    scheduled: datetime | None = None
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether its work is left to do. A skipped run passes on the work that it resumed."""
+        if self.outcome is Outcome.SKIPPED:
+            return self.resumed_from is not None
+        return self.outcome not in (Outcome.COMPLETED, Outcome.RECOVERED)
+
+
+class RunRecord(RunFacts):
+    """What run.json holds. Only `RecordWriter` changes it."""
+
+    v: int = RUN_RECORD_VERSION
+    injected: list[dict[str, JsonValue]] = []
+    recorded: list[dict[str, JsonValue]] = []
+    request: dict[str, JsonValue] = {}
+    """The options that it was started with, redacted."""
+    observed: bool = False
     reported: bool = False
     """Whether Prefect is known to show the outcome."""
-    scheduled: datetime | None = None
+    alert_due: bool = True
+    """Whether a failure has yet to be alerted. A watch-only run never alerts."""
     pid: int = Field(default_factory=os.getpid)
 
 
@@ -94,6 +128,7 @@ class RunFolder:
         self.trace_file = path / "trace.jsonl"
         self.log_file = path / "run.log"
         self.timings_file = path / "timings.json"
+        self.request_file = path / "request.enc"
         self.heartbeat_file = path / HEARTBEAT_FILE
         """Derived from the events, for every kind of agent."""
         self.state_dir = path / "state"

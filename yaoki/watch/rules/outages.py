@@ -1,4 +1,4 @@
-"""Trouble that is not the agent's: its model's errors, and tool errors that the job names."""
+"""Detect errors that are not the agent's fault: its model's, and those that the job names."""
 
 import re
 from collections.abc import Sequence
@@ -11,13 +11,16 @@ from yaoki.watch.verdicts import Blocked, Stop, Wait
 COMPACT_WITHIN_S = 90
 COMMAND_COMPACTS_WITHIN_S = 5
 NAMED_OUTAGES = 3
-_PASSING = ("rate_limit", "quota", "overloaded")
+_TEMPORARY = ("rate_limit", "quota", "overloaded")
+_REASON_CHARS = 700
+_BAD_KEY_NOTICES = 3
 _REMEDIES = {
     "auth": "The model refused the agent's key or login. Renew it, then run the job again.",
-    "billing": "The model's account is out of credit. Top it up, then run the job again.",
-    "no_model": "The provider does not know the model. Mend the job's `model`, then run it again.",
+    "billing": "The model's account has no credit or allowance left. Add some, then run it again.",
+    "no_model": "The provider does not know the model. Fix the job's `model`, then run it again.",
+    "refused": "The provider refuses this account, region or model, and waiting will not help.",
 }
-_SHARED_WITH_SUB_AGENTS = (*_PASSING, "auth", "billing")
+_SHARED_WITH_SUB_AGENTS = (*_TEMPORARY, "auth", "billing")
 
 
 class ModelErrors:
@@ -28,6 +31,7 @@ class ModelErrors:
         self.blocked: Blocked | None = None
         """Only a new call lifts it: an agent may pass the refusal itself off as a reply."""
         self._since: float | None = None
+        self._count = 0
         self._went_on = False
         self._stepped = False
 
@@ -35,10 +39,15 @@ class ModelErrors:
         if error.lane and error.kind not in _SHARED_WITH_SUB_AGENTS:
             return  # the parent gets this as the result of its call
         if self.latest is None or self._since is None:
-            self._since = error.t
+            self._since, self._count = error.t, 0
+        self._count += 1
         self.latest, self._went_on, self._stepped = error, False, False
-        if remedy := _REMEDIES.get(error.kind):
-            self.blocked = Blocked(f"{remedy} It said: {one_line(error.message)}")
+        # An agent that retries by itself may get through, as on another transport. With a key that
+        # is refused again and again, it would only spend minutes on finding that out.
+        is_final = not error.will_retry or (error.status == 401 and self._count >= _BAD_KEY_NOTICES)
+        if is_final and (remedy := _REMEDIES.get(error.kind)):
+            reason = one_line(error.message, _REASON_CHARS)
+            self.blocked = Blocked(f"{remedy} It said: {reason}", error.kind)
 
     def note_answer(self) -> None:
         self.latest = None
@@ -57,7 +66,8 @@ class ModelErrors:
 
     @property
     def is_retrying(self) -> bool:
-        return self.latest is not None and self.latest.kind in _PASSING
+        error = self.latest
+        return error is not None and (error.kind in _TEMPORARY or bool(error.will_retry))
 
     @property
     def announced_until(self) -> float:
@@ -70,11 +80,10 @@ class ModelErrors:
     def cause_of_death(self) -> Stop | Wait | None:
         if self.latest is None:
             return None
-        if self.is_retrying:
-            return Wait(f"The agent gave up on {self._quoted}", self.latest.retry_in_s)
+        evidence = f"The agent gave up on {self._quoted}"
         if self.latest.kind == "context":
-            return Stop(StopMode.CONTEXT_BLOAT, f"The agent gave up on {self._quoted}")
-        return None
+            return Stop(StopMode.CONTEXT_BLOAT, evidence)
+        return self._wait(evidence, self.latest.retry_in_s) if self.is_retrying else None
 
     def unanswered(self, ended_at: float | None, exit_s: float) -> Stop | Wait | None:
         """Why a clean exit is no success. A command need not report the retry that worked."""
@@ -105,12 +114,17 @@ class ModelErrors:
         due = min(self.latest.t + model_s, self._since + hard_s) + (self.latest.retry_in_s or 0)
         if now <= due:
             return None
-        return Wait(f"The agent has retried for {duration(now - self._since)} on {self._quoted}")
+        retried = duration(now - self._since)
+        return self._wait(f"The agent has retried for {retried} on {self._quoted}", None)
+
+    def _wait(self, evidence: str, seconds: float | None) -> Wait:
+        assert self.latest is not None
+        return Wait(evidence, seconds, self.latest.kind, self._since, self._count)
 
     @property
     def _quoted(self) -> str:
         assert self.latest is not None
-        return f"a model error ({self.latest.kind}): {one_line(self.latest.message)}"
+        return f"a model error ({self.latest.kind}): {one_line(self.latest.message, _REASON_CHARS)}"
 
 
 class NamedErrors:

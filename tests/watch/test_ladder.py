@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from yaoki.config.limits import Limits
 from yaoki.traces.events import StopMode
 from yaoki.watch.ladder import GiveUp, Ladder, Recovery
-from yaoki.watch.verdicts import Blocked, Stop, Wait
+from yaoki.watch.verdicts import Stop
 
 STALL = Stop(StopMode.STALLED, "Nothing for 300 s.")
 BLOAT = Stop(StopMode.CONTEXT_BLOAT, "95% of the window.")
@@ -45,26 +45,6 @@ def test_a_job_that_may_not_restart_gets_only_the_nudge():
     assert ladder.climb(STALL).tier == 1
     assert "restart = false" in ladder.climb(STALL).reason
     assert isinstance(Ladder(Limits(), may_restart=False).climb(BLOAT), GiveUp)
-
-
-def test_a_known_reset_time_is_waited_for_and_spends_no_tier():
-    ladder = Ladder(Limits())
-    assert 3600 < ladder.wait(Wait("Usage limit.", 3600), now=0) < 3610
-    assert ladder.climb(STALL).tier == 1
-
-
-def test_a_wait_that_cannot_end_in_time_is_not_begun():
-    assert isinstance(Ladder(Limits(outage_s=60)).wait(Wait("Quota.", 3600), now=0), Blocked)
-    assert isinstance(Ladder(Limits(run_s=4000)).wait(Wait("Quota.", 3600), now=500), Blocked)
-
-
-@given(st.sampled_from([None, 0, 1, 30]))
-def test_an_endless_outage_is_retried_ever_more_slowly_and_then_blocks(said):
-    ladder, waits = Ladder(Limits(outage_s=3600)), []
-    while not isinstance(wait := ladder.wait(Wait("503.", said), now=sum(waits)), Blocked):
-        waits.append(wait)
-    assert 3000 < sum(waits) <= 3600
-    assert len(waits) < 50
 
 
 @given(st.lists(st.tuples(st.sampled_from(StopMode), st.integers(0, 40))), st.integers(0, 12))

@@ -14,6 +14,7 @@ from yaoki.watch.clock import AwakeClock
 )
 def test_only_time_awake_is_charged(monotonic, wall, charged, missed):
     clock = AwakeClock(iter([100, 100 + monotonic]).__next__, iter([5000, 5000 + wall]).__next__)
+    assert clock.now() == 0
     assert clock.now() == charged
     assert clock.take_missed() == missed
     assert clock.take_missed() == 0

@@ -22,6 +22,7 @@ def ran(project, days, job="nightly", outcome="completed"):
 def test_after_missed_nights_one_run_catches_up_for_all(project):
     ran(project, days=4)
     ran(project, days=0.1, outcome="skipped")
+    ran(project, days=0, outcome=None)
     assert too_late(project, JOB, ago(2)) is None
     caught_up = ran(project, days=0)
     assert all(caught_up.run_id in too_late(project, JOB, ago(days)) for days in (1, 3))

@@ -1,0 +1,79 @@
+"""A run's sub-flows, the context reset and the observer, and how to call one without a server."""
+
+import contextlib
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from prefect import flow, tags
+
+from yaoki.observers.finalize import observe_run
+from yaoki.runs.run import Run
+from yaoki.runs.store.record import SERVER_DOWN, Outcome
+from yaoki.runs.summary import summary_by_model, summary_by_rule
+from yaoki.small_model import SmallModel
+from yaoki.tasks.server import BUSY_SERVER_S, client_retries, server_is_up
+from yaoki.util.text import counted
+
+R = TypeVar("R")
+
+_RETRIES = 5
+
+
+@dataclass(frozen=True)
+class Subflow(Generic[R]):
+    name: str
+    run_name: str
+    body: Callable[[Run], R]
+
+
+def _summarize(run: Run) -> str:
+    """Summarise a session's work, for a new session to start from."""
+    plan, work, summary = run.plan, run.recorder.worklog, None
+    if model := SmallModel.configured(plan.project.settings, plan.env):
+        summary = summary_by_model(model, plan.redactor.text(plan.job.prompt), work)
+        if summary is None:
+            run.writer.note("The small model gave no summary, so one was made by rule.")
+    run.writer.say(f"The work was summarised by {model.name if model and summary else 'rule'}.")
+    return plan.redactor.text(summary or summary_by_rule(work))
+
+
+def _observe(run: Run) -> None:
+    """Read the run's trace, and append what it proves to failures.jsonl."""
+    plan = run.plan
+    # Whoever cancelled is waiting, and a worker kills its run 30 s after asking it to stop.
+    hurried = run.record.outcome is Outcome.CANCELLED
+    model = None if hurried else SmallModel.configured(plan.project.settings, plan.env)
+    observe_run(plan.project, run.folder, run.writer, redactor=plan.redactor, small_model=model)
+    run.writer.say(f"The observer wrote {counted(len(run.record.recorded), 'record')}.")
+
+
+context_reset = Subflow("context-reset", "tier 2", _summarize)
+observer = Subflow("observer", "record failures", _observe)
+
+
+def job_tag(run: Run) -> str:
+    return f"job:{run.plan.job.name}"
+
+
+def call_subflow(subflow: Subflow[R], run: Run) -> R:
+    """Run its body exactly once: as a sub-flow if the server allows, else as a plain function."""
+    result: Future[R] = Future()
+
+    @flow(name=subflow.name, flow_run_name=subflow.run_name, persist_result=False)
+    def body() -> None:
+        try:
+            result.set_result(subflow.body(run))
+        except Exception as error:
+            result.set_exception(error)
+            raise
+
+    # A task with a tag would ask the server for a slot first, so only flows get one.
+    with contextlib.suppress(Exception), client_retries(_RETRIES), tags(job_tag(run)):
+        if server_is_up(patience_s=BUSY_SERVER_S):
+            body()
+    if result.done():
+        return result.result()
+    run.writer.note(SERVER_DOWN)
+    return subflow.body(run)

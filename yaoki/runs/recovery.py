@@ -1,0 +1,358 @@
+"""The recovery loop: start the agent, watch it, and get it going again until the run ends.
+
+    session ─► watch ─┬─ done, and the check agrees ──────────► end
+       ▲         ▲    ├─ outage ─► wait, or switch agent ─┐
+       │         └────┼─ stop, tier 1 ─► nudge ◄──────────┘
+       └──────────────┴─ stop, tier 2 or 3 ─► hand-over
+
+The judge, the ladder and the outage policy decide. This carries their decisions out, with the
+clock, sessions and steps that it is given, so it needs neither Prefect nor a real process.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Protocol
+
+from yaoki.config.settings import Job
+from yaoki.memory.matching.signatures import error_line
+from yaoki.runs import handover
+from yaoki.runs.alerts import AlertKind
+from yaoki.runs.run import Run
+from yaoki.runs.session import Session
+from yaoki.runs.store.record import Attempt, Outage, Outcome
+from yaoki.runs.workspace import Workspace
+from yaoki.traces.events import Alive, Intervention, StopMode
+from yaoki.util.text import duration
+from yaoki.watch.ladder import GiveUp, Ladder, Recovery, Tier, refuse_restart
+from yaoki.watch.outage_policy import OutagePolicy, Retry, SwitchAgent
+from yaoki.watch.verdicts import Blocked, Done, Stop, Verdict, Wait
+
+
+@dataclass(frozen=True)
+class Ending:
+    outcome: Outcome
+    reason: str
+
+
+Decision = Recovery | SwitchAgent | Ending
+
+
+class Steps(Protocol):
+    """Runs the loop's steps. The flow makes each a Prefect task or sub-flow."""
+
+    def supervise(self, session: Session, number: int, watch: Callable[[], Decision]) -> None:
+        """Follow the session, call `watch` for as long as it asks for a nudge, and close it."""
+
+    def nudge(self, nudge: Callable[[], None]) -> None: ...
+
+    def check(self, check: Callable[[], bool]) -> None: ...
+
+    def summarize(self) -> str: ...
+
+    def rotate(self, write_handover: Callable[[], str]) -> str: ...
+
+    def alert(self, kind: AlertKind, reason: str) -> None:
+        """Send an alert, without making the agent wait for it."""
+
+
+class RecoveryLoop:
+    def __init__(
+        self, run: Run, steps: Steps, workspace: Workspace, new_session: Callable[[Job], Session]
+    ) -> None:
+        self._run = run
+        self._job = run.plan.job
+        self._recorder = run.recorder
+        self._writer = run.writer
+        self._steps = steps
+        self._workspace = workspace
+        self._new_session = new_session
+        self._ladder = Ladder(self._job.limits, may_restart=self._job.restart)
+        self._outages = OutagePolicy(self._job.limits, run.plan.fallback_kind)
+        self._session: Session
+        self._decision: Decision | None = None
+        self._prompt = ""
+        """What the current session is given whenever it starts from the beginning."""
+        self._note_if_resume_fails: str | None = None
+        self._stopped_by: Stop | Wait | Blocked | None = None
+        self._started_at = 0.0
+        self._waited_s = 0.0
+        self._progress = 0
+
+    def run(self, first_prompt: str, note: str = "") -> None:
+        """Run one session after another, until the run has an outcome."""
+        job = self._job
+        for number in itertools.count(1):
+            self._decide(self._forced_ending())
+            if not self._run.record.outcome:
+                self._prompt = handover.to_new_session(first_prompt, note)
+                with contextlib.closing(self._new_session(job)) as self._session:
+                    self._start_agent()
+                    self._steps.supervise(self._session, number, self._watch)
+            if not isinstance(self._decision, Recovery | SwitchAgent):
+                return
+            job, note = self._hand_over(self._decision, job)
+
+    def _start_agent(self, note: str = "", message: str | None = None) -> Ending | None:
+        """Resume the session with `message` if there is one, or else start it anew with `note`."""
+        session = self._session
+        session.stop()
+        self._started_at, self._note_if_resume_fails = self._recorder.now(), None
+        if message is not None and session.resume(message):
+            self._note_if_resume_fails = note
+            self._writer.set_action("resumed")
+        elif self._job.restart or self._stopped_by is None:
+            session.start(handover.to_new_session(self._prompt, note))
+            self._writer.set_action("restarted" if session.job == self._job else "fallback")
+        else:
+            return self._failure(refuse_restart(self._stopped_by.evidence))
+        return None
+
+    # Watching
+
+    def _watch(self) -> Decision:
+        """Give the nudge that the last call asked for, then watch until something must be done."""
+        if isinstance(asked := self._decision, Recovery):
+            self._steps.nudge(lambda: self._decide(self._nudge(asked)))
+        while self._decision is None:
+            decision: Decision | None = self._sleep(self._job.limits.poll_s, self._has_news)
+            if decision is None and (verdict := self._look()):
+                decision = self._answer(verdict)
+            self._decide(decision)
+        return self._decision
+
+    def _decide(self, decision: Decision | None) -> None:
+        self._decision = decision
+        if isinstance(decision, Ending):  # saved at once, so that a kill cannot lose it
+            self._run.end(decision.outcome, decision.reason)
+
+    def _look(self) -> Verdict | None:
+        self._recorder.news.clear()
+        with self._recorder.lock:
+            judge, now = self._recorder.judge, self._recorder.now()
+            verdict, progress, pulse = judge.verdict(now), judge.progress, judge.pulse
+        if progress > self._progress:
+            self._progress, self._note_if_resume_fails = progress, None
+            self._writer.mark_worked(now)
+            self._outages.note_progress()
+        self._ladder.note_progress(progress, now)
+        self._session.write_heartbeat(pulse)
+        return verdict
+
+    def _answer(self, verdict: Verdict) -> Decision | None:
+        if isinstance(verdict, Done):
+            if not (unfinished := self._why_unfinished()):
+                return self._success()
+            verdict = unfinished
+        self._stopped_by = verdict
+        if ending := self._forced_ending():
+            return ending
+        if self._job.watch_only:
+            return self._only_report(verdict)
+        if not isinstance(verdict, Stop):
+            return self._answer_outage(verdict)
+        if verdict.may_be_done and self._job.check:
+            if self._check():
+                return self._success()
+            latest = self._look()  # the background call may have ended while the check ran
+            if not (isinstance(latest, Stop) and latest.may_be_done):
+                return None
+        return self._forced_ending() or self._climb(verdict)
+
+    def _only_report(self, verdict: Stop | Wait | Blocked) -> Ending | None:
+        if isinstance(verdict, Stop):
+            step = self._ladder.climb(verdict)
+            tier = step.tier if isinstance(step, Recovery) else 0
+            self._writer.add_withheld(self._attempt(verdict, tier))
+        else:
+            self._writer.note(f"Watching only; yaoki would wait or end the run. {verdict.evidence}")
+        has_ended = isinstance(verdict, Stop) and verdict.mode is StopMode.UNFINISHED
+        if self._session.is_running and not has_ended:
+            with self._recorder.lock:  # for the judge alone: the trace shows what really happened
+                self._recorder.judge.overlook(verdict, self._recorder.now())
+            return None
+        outcome = Outcome.FAILED if isinstance(verdict, Stop) else Outcome.BLOCKED
+        return Ending(outcome, verdict.evidence)
+
+    # Stops
+
+    def _climb(self, stop: Stop) -> Decision | None:
+        session, note = self._session, self._note_if_resume_fails
+        if stop.mode is StopMode.SESSION_DEAD and note is not None and not session.spoke:
+            return self._start_agent(note)  # the same tier, in a new session
+        ran_s = None if session.is_running else self._recorder.now() - self._started_at
+        step = self._ladder.climb(stop, exited_after_s=ran_s)
+        if isinstance(step, GiveUp):
+            return self._failure(step)
+        self._writer.add_attempt(self._attempt(stop, step.tier), self._ladder.incident)
+        return step
+
+    def _nudge(self, recovery: Recovery) -> Ending | None:
+        stop, session, recorder = recovery.stop, self._session, self._recorder
+        check_output = self._run.record.check_output if stop.mode is StopMode.UNFINISHED else ""
+        with recorder.lock:  # so that the agent's answer is recorded after the nudge
+            note = handover.nudge(stop, recorder.worklog, check_output)
+            message = handover.to_same_session(note, self._job.prompt)
+            event = Intervention(mode=stop.mode, tier=1, evidence=stop.evidence, message=message)
+            if offered := session.is_running and session.spoke and session.offer_nudge(message):
+                self._intervene(event.model_copy(update={"in_place": True}))
+                self._writer.set_action("nudged")
+            results = recorder.judge.new_results
+        if not offered:
+            if ending := self._stop_and_wait(recovery.delay_s):
+                return ending
+            self._intervene(event)
+            return self._start_agent(note, message)
+        limit_s = self._job.limits.nudge_s
+        ending = self._sleep(limit_s, lambda: session.nudge_taken() or not session.is_running)
+        got_going = session.exit_code == 0 or recorder.judge.new_results > results
+        if taken := session.nudge_taken():
+            recorder.record(Alive(sign="nudged"))
+        if ending or taken or got_going:
+            return ending
+        self._writer.say("The nudge was not read, so the command starts again.")
+        return self._start_agent(note, message)
+
+    def _hand_over(self, decision: Recovery | SwitchAgent, job: Job) -> tuple[Job, str]:
+        """Return the job that the next session runs, and what it is told of the last."""
+        plan, judge, work = self._run.plan, self._recorder.judge, self._recorder.worklog
+        if isinstance(decision, SwitchAgent):
+            if decision.to_fallback:
+                self._steps.alert(AlertKind.ROTATED, decision.evidence)
+            self._stop_and_wait(decision.after_s)
+            self._intervene(Intervention(mode="waiting", evidence=decision.evidence))
+            note = handover.resumption(decision.evidence, work)
+            return plan.fallback if decision.to_fallback else plan.job, note
+        stop = decision.stop
+        self._stop_and_wait(decision.delay_s)
+        if decision.tier is Tier.RESET:
+            note = handover.reset(stop, self._steps.summarize(), work)
+        else:
+            job = plan.fallback
+            note = self._steps.rotate(lambda: handover.rotation(stop, judge.pulse, work))
+            self._outages.note_rotation()
+            self._steps.alert(AlertKind.ROTATED, stop.evidence)
+        self._intervene(
+            Intervention(mode=stop.mode, tier=decision.tier, evidence=stop.evidence, message=note)
+        )
+        return job, note
+
+    def _attempt(self, stop: Stop, tier: int) -> Attempt:
+        now = round(self._recorder.now(), 3)
+        return Attempt(mode=stop.mode, tier=tier, evidence=stop.evidence, at_s=now)
+
+    def _intervene(self, event: Intervention) -> None:
+        self._recorder.record(event)
+        self._progress = self._recorder.judge.progress
+
+    # Outages
+
+    def _answer_outage(self, outage: Wait | Blocked) -> Decision | None:
+        now, session = self._recorder.now(), self._session
+        step = self._outages.answer(outage, now)
+        if isinstance(step, Blocked):
+            return Ending(Outcome.BLOCKED, self._reset_time(step) + step.evidence)
+        if isinstance(step, Retry) and step.alert:
+            self._steps.alert(AlertKind.WAITING, step.evidence)
+        waited = Intervention(mode="waiting", evidence=step.evidence)
+        if not (self._job.restart or session.can_resume):
+            if not session.is_running:
+                return self._failure(refuse_restart(step.evidence))
+            # Stopping it would be final, so it runs through the outage.
+            self._intervene(waited.model_copy(update={"in_place": True}))
+            return None
+        self._writer.add_outage(
+            Outage(evidence=step.evidence, at_s=round(now, 3), waited_s=round(step.after_s, 1))
+        )
+        if isinstance(step, SwitchAgent):
+            return step
+        if ending := self._stop_and_wait(step.after_s):
+            return ending
+        self._intervene(waited)
+        # Each message stays in a resumed session's context, so it is short. A session that has
+        # made no call holds nothing worth keeping, and starting it anew adds nothing at all.
+        work = self._recorder.worklog
+        message = handover.after_wait(step.after_s, work)
+        resumes = self._recorder.calls_in_session or not self._job.restart
+        note = handover.after_wait_in_new_session(step.after_s, work)
+        return self._start_agent(note, message if resumes else None)
+
+    def _reset_time(self, blocked: Blocked) -> str:
+        if not blocked.resets_in_s:
+            return ""
+        ahead = timedelta(seconds=min(blocked.resets_in_s, 1e9))
+        return f"The limit resets at {datetime.now(self._run.plan.project.zone) + ahead:%F %R %Z}. "
+
+    # Endings
+
+    def _why_unfinished(self) -> Stop | Wait | None:
+        if self._job.check:
+            self._check()
+        with self._recorder.lock:
+            if not self._recorder.judge.unfinished(changed_files=False):
+                return None
+        changed = self._workspace.has_changed()
+        with self._recorder.lock:
+            return self._recorder.judge.unfinished(changed_files=changed)
+
+    def _check(self) -> bool:
+        started = self._recorder.now()
+
+        def reason_to_stop() -> str | None:
+            took_s = self._recorder.now() - started
+            # With a second's grace, work that ended just inside run_s can still be verified.
+            is_over = took_s >= self._job.limits.check_s or (took_s > 1 and self._forced_ending())
+            return f"The check was stopped after {duration(took_s)}." if is_over else None
+
+        def check() -> bool:
+            result = self._recorder.record(self._workspace.run_check(reason_to_stop))
+            self._writer.set_check(result)
+            return bool(result.ok)
+
+        self._steps.check(check)
+        return bool(self._run.record.verified)
+
+    def _success(self) -> Ending:
+        self._writer.mark_worked(self._recorder.now())
+        outcome = Outcome.RECOVERED if self._run.record.interventions else Outcome.COMPLETED
+        checked = "The check passed." if self._job.check else "The job has no check to confirm it."
+        return Ending(outcome, checked)
+
+    def _failure(self, given_up: GiveUp) -> Ending:
+        """Add the error that the agent printed, since an exit status alone explains nothing."""
+        with self._recorder.lock:
+            printed = "\n".join(self._recorder.worklog.printed)
+        stop = self._stopped_by
+        has_died = isinstance(stop, Stop) and stop.mode is StopMode.SESSION_DEAD
+        error = error_line(printed) if has_died else ""
+        said = f" It printed: {error}" if error not in given_up.reason else ""
+        return Ending(Outcome.FAILED, given_up.reason + said)
+
+    def _forced_ending(self) -> Ending | None:
+        if reason := self._run.cancellation():
+            return Ending(Outcome.CANCELLED, reason)
+        worked_s = self._recorder.now() - self._waited_s
+        spent = self._ladder.exhausted(worked_s, self._recorder.tokens)
+        return Ending(Outcome.FAILED, spent.reason) if spent else None
+
+    # Time
+
+    def _stop_and_wait(self, seconds: float) -> Ending | None:
+        """Wait with the agent stopped. That time does not count towards run_s."""
+        self._session.stop()
+        self._waited_s += seconds
+        return self._sleep(seconds)
+
+    def _sleep(self, seconds: float, until: Callable[[], bool] = bool) -> Ending | None:
+        deadline = self._recorder.now() + seconds
+        while not (ending := self._forced_ending()) and not until():
+            if (left := deadline - self._recorder.now()) <= 0:
+                break
+            if self._recorder.wait_for_news(left) and not until():
+                self._recorder.news.clear()
+        return ending
+
+    def _has_news(self) -> bool:
+        return self._recorder.news.is_set()
