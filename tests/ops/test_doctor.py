@@ -66,6 +66,15 @@ def test_doctor_notes_mistakes_in_a_hand_kept_ledger(project):
     assert [note.rpartition(": ")[2] for note in notes] == ["line 2.", "line 3.", "line 4."]
 
 
+def test_doctor_notes_a_withheld_step_and_a_secret_in_it(project):
+    step = f"rm -rf ~/data; export TOKEN=ghp_{'a1B2' * 9}"
+    record = {"ts": "2026-05-03", "id": "a1", "error": "disk full", "withheld_fix": step}
+    project.ledger_file.write_text(json.dumps(record))
+    notes = " ".join(found.detail for found in storage_findings(project))
+    assert "1 withheld step" in notes
+    assert "a secret" in notes
+
+
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 @pytest.mark.parametrize(("reply", "grade"), [(Say("OK"), "ok"), (Refuse("auth"), "problem")])
 def test_live_tries_the_real_programs_login_once(

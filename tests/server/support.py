@@ -46,6 +46,9 @@ class Deployments:
             pass  # SQLite is busy
         return answer.raise_for_status().content and answer.json()
 
+    def request(self, method, path, json=None):
+        return self._client.request(method, self.url + path, json=json).raise_for_status()
+
     def deployment(self, title):
         return self.ask(f"/deployments/name/{title}")
 

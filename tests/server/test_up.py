@@ -151,65 +151,75 @@ def test_a_second_up_for_the_project_is_refused(night, up):
     assert (second.returncode, "running already" in second.stderr) == (2, True)
 
 
-def test_prefects_own_command_runs_a_job_to_completed(up, tmp_path):
-    words = ["deployment", "run", "agent-run/adhoc", "-p", "job=example", "--watch"]
-    watched = plain_prefect(up, *words, cwd=tmp_path)
-    assert watched.returncode == 0
-    assert b"'Completed'" in watched.stdout
-
-
-def test_a_run_starts_though_the_server_would_refuse_to_label_it(up):
+def test_prefects_own_command_runs_a_job_though_the_server_would_refuse_to_label_it(up, tmp_path):
     """A busy SQLite refuses by chance; this trigger does so every time."""
     refuse = "BEFORE UPDATE OF labels ON flow_run BEGIN SELECT RAISE(ABORT, 'busy'); END"
+    words = ["deployment", "run", "agent-run/adhoc", "-p", "job=example", "--watch"]
     database = Path(up.env["PREFECT_HOME"], "prefect.db")
     with contextlib.closing(sqlite3.connect(database, timeout=60)) as connection:
         connection.execute(f"CREATE TRIGGER busy {refuse}")
         try:
-            assert up.end_of(up.trigger("agent-run/adhoc", job="example")) == "Completed"
+            watched = plain_prefect(up, *words, cwd=tmp_path)
         finally:
             connection.execute("DROP TRIGGER busy")
+    assert (watched.returncode, b"'Completed'" in watched.stdout) == (0, True)
+    assert "crashed before it began" not in up.output
 
 
-def test_a_schedule_fires_and_the_server_follows_edits_of_the_file(night, up, inbox):
-    file = night.root / "prefect.yaml"
-    before = file.read_text()
-    head, _, digest = before.rpartition("yaoki.toml.\n")
-    often = head.replace('cron: "0 2 * * *"', "interval: 10")
-    file.write_text(f"{often}\n{digest.replace('  # ', '  ')}")
+def test_a_paused_queue_is_reported(night, up):
+    up.ask("/work_pools/yaoki/queues/site", {"is_paused": True}, "PATCH")
     try:
-        wait_until(lambda: "digest/site" in up.output)
-        assert up.end_of(up.trigger("digest/site")) == "Completed"
-        assert inbox.titles[-1].startswith("yaoki, site: ")
-        wait_until(lambda: [run for run in night.records if run.scheduled and run.outcome])
+        states = deployment_states(night.project, up.request)
     finally:
-        file.write_text(before)
-    wait_until(lambda: "digest/site has left prefect.yaml" in up.output)
-    assert "digest" not in str([each["entrypoint"] for each in up.ask("/deployments/filter", {})])
+        up.ask("/work_pools/yaoki/queues/site", {"is_paused": False}, "PATCH")
+    assert ["paused work pool" in str(each.off_reason) for each in states] == [
+        True,
+        True,
+        False,
+        True,
+    ]
 
 
-def test_a_schedule_is_on_or_off_as_it_was_last_set_and_every_report_says_so(night, up):
+def test_schedules_follow_the_file_and_the_ui_and_every_report_says_so(night, up, inbox):
     def schedule(title="agent-run/site-example"):
         (found,) = up.deployment(title)["schedules"]
         return found
 
     before = (night.root / "prefect.yaml").read_text()
-    off = before.replace('- cron: "0 5 1', '- active: false\n        cron: "0 5 1')
-    redeploy(night, off.replace('    schedules: [cron: "0 3 1 1 *"]\n', ""))
+    head, _, digest = before.rpartition("yaoki.toml.\n")
+    head = head.replace('cron: "0 2 * * *"', "interval: 10")
+    head = head.replace('- cron: "0 5 1', '- active: false\n        cron: "0 5 1')
+    head = head.replace('    schedules: [cron: "0 3 1 1 *"]\n', "")
+    redeploy(night, f"{head}\n{digest.replace('  # ', '  ')}")
     assert not schedule("monthly/site")["active"]
     assert not up.deployment("tidy-up/mine")["schedules"]
 
+    # Once it has fired, it is switched off as the UI does it.
+    fired = {"flow_runs": {"tags": {"all_": ["auto-scheduled"]}}}
+    wait_until(
+        lambda: {run["state_type"] for run in up.ask("/flow_runs/filter", fired)} - {"SCHEDULED"},
+        pause=0.5,
+    )
     path = f"/deployments/{schedule()['deployment_id']}/schedules/{schedule()['id']}"
     up.ask(path, {"active": False}, "PATCH")
+    assert up.end_of(up.trigger("digest/site")) == "Completed"
+    assert "site-example is paused in Prefect" in inbox.messages[-1]
+    wait_until(lambda: [run for run in night.records if run.scheduled and run.outcome])
+
     redeploy(night, before.replace("0 2 * * *", "0 4 * * *").replace(OWN_DEPLOYMENT, ""))
     assert schedule("monthly/site")["active"]
     assert (schedule()["schedule"]["cron"], schedule()["active"]) == ("0 4 * * *", False)
-    assert "flows.py:nightly/mine has left prefect.yaml" in up.output
+    assert {each["name"] for each in up.ask("/deployments/filter", {})} == {
+        "site-example",
+        "adhoc",
+        "site",
+    }
+    assert "digest/site has left prefect.yaml" in up.output
 
-    wait_until(lambda: re.search("site-example +is paused in Prefect", up.output))
+    assert re.search("site-example +is paused in Prefect", up.output)
     status = json_lines(ask_yaoki(night, up, "status", "--json"))[0]
     assert (status["next_due"], "is paused" in status["schedule_notes"][0]) == (None, True)
     assert "site-example: It is paused in Prefect" in ask_yaoki(night, up, "doctor")
-    assert "site-example is paused in Prefect" in ask_yaoki(night, up, "digest")
     next_week = datetime.now(UTC) + timedelta(days=7)
     with_no_server = job_statuses(night.project, deployment_states(night.project), next_week)[0]
     assert (with_no_server.missed, with_no_server.next_due) == ([], None)

@@ -8,8 +8,7 @@ from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
 from yaoki.ops.deployed import DeploymentState, deployment_states
-from yaoki.ops.job_status import JobStatus, job_statuses
-from yaoki.ops.status_text import details, read_heartbeat, when
+from yaoki.ops.job_status import JobStatus, details, job_statuses, read_heartbeat, when
 from yaoki.runs.run_report import as_json
 from yaoki.server.connection import deployment_api, settle_and_report
 from yaoki.util.errors import InputError

@@ -8,8 +8,7 @@ from yaoki.config.jobs import project_environment
 from yaoki.config.project import Project
 from yaoki.observers.finalize import settle_killed_runs
 from yaoki.ops.deployed import Api, deployment_states
-from yaoki.ops.job_status import JobStatus, job_statuses
-from yaoki.ops.status_text import details
+from yaoki.ops.job_status import JobStatus, details, job_statuses
 from yaoki.runs.alerts import PHONE_CHARS, send
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line

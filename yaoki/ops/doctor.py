@@ -18,13 +18,14 @@ from yaoki.config.jobs import RunRequest, job_environment, project_environment, 
 from yaoki.config.loading import suggestion
 from yaoki.config.project import Project
 from yaoki.config.settings import Job
-from yaoki.memory.ledger.file import Book
+from yaoki.memory.ledger.file import LedgerFile
 from yaoki.memory.ledger.record import Record
-from yaoki.memory.ledger.transaction import read_books
+from yaoki.memory.ledger.review import WithheldStep, list_withheld
+from yaoki.memory.ledger.transaction import read_ledger
 from yaoki.ops.deployed import DeploymentState
 from yaoki.ops.deployments import Deployment
+from yaoki.ops.job_status import when
 from yaoki.ops.service_files import launchd_warning
-from yaoki.ops.status_text import when
 from yaoki.process.child import KeptProcess
 from yaoki.redaction.redactor import Redactor
 from yaoki.runs.alerts import alert_service, queued_alerts, send
@@ -253,7 +254,7 @@ def small_model_finding(project: Project, *, live: bool) -> Finding:
 
 def storage_findings(project: Project) -> Iterator[Finding]:
     try:
-        live = read_books(project).live
+        live = read_ledger(project).live
     except (InputError, OSError) as error:
         yield Finding(Grade.PROBLEM, "ledger", str(error))
     else:
@@ -264,17 +265,19 @@ def storage_findings(project: Project) -> Iterator[Finding]:
         yield Finding(Grade.PROBLEM, "disk", detail)
 
 
-def _ledger_notes(project: Project, live: Book) -> Iterator[str]:
+def _ledger_notes(project: Project, live: LedgerFile) -> Iterator[str]:
     if bad := sum(bool(line.strip()) for line in live.lines) - len(live.records):
         yield f"Fix the {counted(bad, 'bad line')} named above."
     if live.withheld:
         yield f"Decide on {counted(len(live.withheld), 'withheld line')} with `yaoki review`."
+    if steps := sum(isinstance(each, WithheldStep) for each in list_withheld(project)):
+        yield f"Decide on {counted(steps, 'withheld step')} with `yaoki review`."
     tomorrow, redact = datetime.now(UTC) + timedelta(days=1), Redactor(os.environ).text
     mistakes: dict[str, Callable[[Record], bool]] = {
         "The date is in the future": lambda record: record.time(project) > tomorrow,
         'There is no "fix", but a field that yaoki does not read': _may_hide_a_fix,
         "There seems to be a secret, which `yaoki forget ID --purge` removes": lambda record: any(
-            redact(text) != text for text in (record.error, record.fix)
+            redact(text) != text for text in (record.error, record.fix, record.withheld_fix or "")
         ),
     }
     for mistake, has_it in mistakes.items():

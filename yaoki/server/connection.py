@@ -41,6 +41,7 @@ _CLIENT_RETRIES = 2
 _CONSOLE_LEVEL = "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"
 _CREDENTIALS = ("PREFECT_API_AUTH_STRING", "PREFECT_API_KEY", "PREFECT_SERVER_API_AUTH_STRING")
 
+_import_lock = threading.Lock()
 _is_quiet = ContextVar("is_quiet", default=False)
 
 
@@ -71,17 +72,19 @@ def connect(project: Project | None = None) -> Iterator[Connection]:
     It prints nothing and leaves the process as it was, and several threads may be inside at once.
     A thread started inside needs a copy of the context. Within a flow, that flow's server is used.
     """
-    from prefect.context import FlowRunContext, TaskRunContext
+    with _import_lock:  # Prefect's circular imports can fail if two threads load it at once
+        import prefect.main  # noqa: F401
+        from prefect.context import FlowRunContext, TaskRunContext
 
     if FlowRunContext.get() or TaskRunContext.get():
         with loopback_unproxied():
             yield Connection()
         return
     with known_server(project) as api_url, _shared.in_use():
-        notes = []
         if api_url and (health := wait_for_server()) is Health.UP:
             yield Connection()
             return
+        notes = []
         if api_url:
             notes.append(
                 f"The Prefect server at {without_password(api_url)} {health}, so this run is "

@@ -37,6 +37,7 @@ Entry = dict[str, Any]
 
 _DEFAULT_POOL = "yaoki"
 _SET_DIRECTORY = "prefect.deployments.steps.set_working_directory"
+_DEPLOY_ENV = {"PYTHONUTF8": "1", "PREFECT_DEPLOYMENTS_CLEAR_SCHEDULES_ON_EMPTY": "true"}
 _SKIPPED_FILE = "Skipping deployment configuration"  # Prefect says this, and exits 0
 _NOISE = re.compile(r"^[\w.]+Error: |\s*An exception occurred\.$")
 
@@ -99,10 +100,12 @@ def _set_switches(
     schedules += entry["schedules"] if deployment.schedules else []
     for schedule, is_active in zip(schedules, active, strict=True):
         schedule["active"] = is_active
-    had_schedules = last and (last.schedules or last.inactive or last.paused)
-    if had_schedules and not (entry.get("schedule") or entry.get("schedules")):
+    if not (entry.get("schedule") or entry.get("schedules")):
+        # Clear the schedules that have left the file, but keep any that were made in the UI.
         entry.pop("schedule", None)
-        entry["schedules"] = []
+        entry["schedules"] = (
+            [] if last and (last.schedules or last.inactive or last.paused) else None
+        )
 
 
 def _ensure_pool(client: SyncPrefectClient, project: Project, entry: Entry) -> bool:
@@ -154,7 +157,7 @@ def _run_prefect_deploy(project: Project, env: Mapping[str, str], document: Entr
     done = subprocess.run(
         [*python_module("prefect"), "--no-prompt", "deploy", "--all", f"--prefect-file={file}"],
         cwd=project.root,
-        env={**env, "PWD": str(project.root), "PYTHONUTF8": "1"},
+        env={**env, **_DEPLOY_ENV, "PWD": str(project.root)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -29,11 +29,12 @@ def prefect_findings(project: Project, names: Sequence[str]) -> list[Finding]:
         grade = Grade.PROBLEM
         detail = f"The server at {without_password(api_url)} {health}. {health.advice}"
     else:
-        grade, detail = _worker_status(project, states)
+        grade, detail = worker_status(project, states)
     return [*findings, Finding(grade, "Prefect", detail)]
 
 
-def _worker_status(project: Project, states: Sequence[DeploymentState]) -> tuple[Grade, str]:
+def worker_status(project: Project, states: Sequence[DeploymentState]) -> tuple[Grade, str]:
+    """Judge the worker by whether the server hears from it, since `up` may outlive it."""
     polled = {each.is_polled for each in states if each.flow}
     if not is_locked(project_lock_file(project)):
         if True in polled and False not in polled:

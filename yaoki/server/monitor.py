@@ -19,6 +19,7 @@ from yaoki.runs.alerts import AlertKind, alert
 from yaoki.runs.refusal import refuse
 from yaoki.runs.run_report import headline, next_command
 from yaoki.runs.store.record import Outcome, RunFolder, past_runs
+from yaoki.tasks.server import server_is_up
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
@@ -56,6 +57,8 @@ def retry_unstarted_runs(project: Project) -> None:
 
     The server keeps the count, in each run's history of states, so it survives a restart.
     """
+    if not server_is_up():
+        return
     with get_client(sync_client=True) as client:
         served = find_served(client.request, last_deployed(project)).values()
         ours = {each.id: each for each in served if each.owner == project.root}

@@ -18,7 +18,7 @@ from yaoki.config.project import Project, yaoki_home
 from yaoki.ops.deployed import DeploymentState, deployment_states
 from yaoki.ops.deployments import deployments_file
 from yaoki.ops.doctor import Grade, job_findings, schedule_findings
-from yaoki.ops.status_text import when
+from yaoki.ops.job_status import when
 from yaoki.process.child import python_module
 from yaoki.runs.alerts import start_sender
 from yaoki.runs.signals import heeded_signals
@@ -239,6 +239,8 @@ class ScheduleLog:
         self._printed: dict[str, object] = {}
 
     def update(self, project: Project) -> None:
+        if server_health() is not Health.UP:
+            raise ConnectionError("The Prefect server does not answer.")
         with get_client(sync_client=True) as client:
             states = deployment_states(project, client.request)
         width = max((len(each.title) for each in states), default=0)
