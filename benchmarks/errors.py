@@ -24,7 +24,7 @@ from yaoki.memory.ledger.store import Ledger
 from yaoki.memory.matching.signatures import error_line, signature
 from yaoki.memory.recall.search import records_of_error
 from yaoki.traces.events import Start, ToolEnd, ToolStart
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 
 _ERROR_WORD = re.compile(r"(?i)error|exception|not found|no such|fail|denied|fatal|cannot")
 

@@ -15,7 +15,7 @@ from yaoki.observers.findings import Finding
 from yaoki.observers.trace_reader import read_trace
 from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import ToolEnd, ToolStart, describe_call
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 from yaoki.util.text import one_line
 
 

@@ -25,7 +25,7 @@ from typing import Any
 from benchmarks.corpus import corpus_folder, indexed_runs
 from yaoki.runs.handover import snapshot
 from yaoki.runs.worklog import Worklog
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 
 Row = dict[str, Any]
 

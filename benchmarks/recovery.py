@@ -16,8 +16,8 @@ from yaoki.cli.drill import scratch_prefect
 from yaoki.cli.output import say, warn
 from yaoki.drill.faults import FAULTS, Fault, faults_named
 from yaoki.drill.isolation import isolated, keep
-from yaoki.drill.rehearsal import rehearse
 from yaoki.drill.result import Result
+from yaoki.drill.runner import run_drill
 from yaoki.runs.store.record import Outcome
 from yaoki.server.direct import start_run
 
@@ -31,7 +31,7 @@ def supervised(faults: Sequence[Fault], agents: Sequence[str]) -> bool:
     results: dict[tuple[str, str], Result] = {}
     with scratch_prefect(agents[0]) as folder:
         for fault, agent in itertools.product(faults, agents):
-            result = rehearse(fault, agent, folder / f"{agent}-{fault.name}", start_run)
+            result = run_drill(fault, agent, folder / f"{agent}-{fault.name}", start_run)
             if result.outcome is Outcome.CANCELLED:
                 raise KeyboardInterrupt
             results[fault.name, agent] = result

@@ -5,10 +5,10 @@ import sys
 import time
 from pathlib import Path
 
-from yaoki.drill import work
-from yaoki.drill.environment import scripted_environment
+from yaoki.drill import sample_job
+from yaoki.drill.fake_model.environment import scripted_environment
 from yaoki.drill.faults import Fault
-from yaoki.drill.rehearsal import stage
+from yaoki.drill.runner import project_with_fault
 from yaoki.process.child import KeptProcess
 from yaoki.util.text import counted, duration
 
@@ -39,11 +39,13 @@ _STARTUP_S = 120
 
 def unsupervised(fault: Fault, agent: str, folder: Path, bound_s: float) -> str:
     """How things stand at the agent's exit, or after `bound_s` or `MOST_REQUESTS` of the fault."""
-    with stage(fault, agent, folder) as (scene, performance):
+    with project_with_fault(fault, agent, folder) as (scene, performance):
         env = os.environ | scripted_environment(scene.model.url, scene.home)
         env["TMPDIR"] = str(scene.home / "tmp")  # Antigravity leaves each session's files there
         latest_onset = time.monotonic() + _STARTUP_S
-        with KeptProcess([*PROGRAMS[agent], work.PROMPT], cwd=scene.workspace, env=env) as process:
+        with KeptProcess(
+            [*PROGRAMS[agent], sample_job.PROMPT], cwd=scene.workspace, env=env
+        ) as process:
             elapsed_s, requests = 0.0, 0
             while process.exit_code is None and elapsed_s < bound_s and requests < MOST_REQUESTS:
                 process.read(0.1, len, len)
@@ -52,7 +54,7 @@ def unsupervised(fault: Fault, agent: str, folder: Path, bound_s: float) -> str:
                 requests = sum(request.arrived > onset for request in scene.model.requests)
         if performance.onset is None:
             return NEVER_MET
-        is_done = "published" in work.steps_taken(scene.workspace)
+        is_done = "published" in sample_job.steps_taken(scene.workspace)
     if process.exit_code is not None:
         ending = "finishes" if is_done else "stops"
         return f"{ending} after {duration(elapsed_s)}, exit {process.exit_code}"

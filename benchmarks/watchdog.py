@@ -8,7 +8,7 @@ from benchmarks.corpus import corpus_folder, indexed_runs
 from yaoki.cli.output import print_table, say
 from yaoki.config.limits import Limits
 from yaoki.traces.events import Alive, Event, Model, Start
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 from yaoki.watch.judge import Judge
 from yaoki.watch.learned_limits import Timings, limits_in_force, timings_of
 from yaoki.watch.replay import replay_events

@@ -12,7 +12,7 @@ from benchmarks.corpus import corpus_folder, indexed_runs
 from yaoki.cli.output import print_table, say
 from yaoki.config.limits import Limits
 from yaoki.traces.events import Event, Model, ToolEnd, ToolStart
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 from yaoki.watch.judge import Judge
 
 LENGTHS = (10_000, 100_000, 1_000_000)

@@ -8,7 +8,7 @@ from prefect.runtime import flow_run
 from prefect.states import Completed
 
 from yaoki.config.project import Project
-from yaoki.ops.catch_up import CAUGHT_UP, turn
+from yaoki.ops.catch_up import CAUGHT_UP, catch_up_once
 from yaoki.tasks.monthly import collapse, publish, report
 
 
@@ -20,7 +20,9 @@ def monthly(project: str) -> State[None]:
         project: The absolute path of the project's folder.
     """
     folder = Project.deployed_at(project)
-    with turn(folder, "monthly", due=flow_run.scheduled_start_time or datetime.now(UTC)) as is_due:
+    with catch_up_once(
+        folder, "monthly", due=flow_run.scheduled_start_time or datetime.now(UTC)
+    ) as is_due:
         if not is_due:
             return Completed(name="Skipped", message=CAUGHT_UP)
         collapsed = collapse(folder)

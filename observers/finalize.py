@@ -17,7 +17,7 @@ from yaoki.runs.store.writer import RecordWriter
 from yaoki.runs.unread_events import append_unread_events
 from yaoki.small_model import SmallModel
 from yaoki.traces.events import Check
-from yaoki.traces.files import Trace, open_trace
+from yaoki.traces.formats import Trace, open_trace
 from yaoki.util.errors import InputError
 from yaoki.util.files import write_atomically
 from yaoki.util.locks import try_lock

@@ -8,11 +8,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from yaoki.config.project import Project
-from yaoki.memory.ledger.forgotten import Forgotten
 from yaoki.memory.ledger.record import Record
-from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.ledger.store import Forgotten, Ledger
 from yaoki.memory.ledger.timestamps import iso_spelling
-from yaoki.memory.ledger.transaction import read_books
+from yaoki.memory.ledger.transaction import read_ledger
 from yaoki.observers.failed_calls import MOST_ERRORS
 from yaoki.observers.findings import Finding
 from yaoki.observers.fixes.rewording import reword
@@ -20,7 +19,7 @@ from yaoki.observers.trace_reader import read_trace
 from yaoki.redaction.redactor import Redactor
 from yaoki.runs.store.lookup import find_trace
 from yaoki.small_model import SmallModel
-from yaoki.traces.files import Trace, open_trace
+from yaoki.traces.formats import Trace, open_trace
 from yaoki.util.text import counted, one_line
 
 
@@ -95,9 +94,13 @@ def observe_trace(
             tier=finding.tier,
         )
 
-    books, ledger = read_books(project), Ledger(project)
-    forgotten = Forgotten(books)
-    observed = [each for book in (books.live, books.archive) for each in book.holding(b'"origin"')]
+    files, ledger = read_ledger(project), Ledger(project)
+    forgotten = Forgotten(files)
+    observed = [
+        each
+        for file in (files.live, files.archive)
+        for each in file.records_containing(b'"origin"')
+    ]
     origins = {each.evidence.get("origin") for each in observed if each.evidence}
     new = [
         finding

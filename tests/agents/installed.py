@@ -16,9 +16,9 @@ import pytest
 
 from yaoki.agents.registry import AGENTS
 from yaoki.config.settings import Job
-from yaoki.drill.environment import scripted_environment
-from yaoki.drill.model import ScriptedModel
-from yaoki.drill.script import Say
+from yaoki.drill.fake_model.environment import scripted_environment
+from yaoki.drill.fake_model.script import Say
+from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.util.proxy import with_loopback_unproxied
 from yaoki.watch.judge import Judge
 

@@ -16,10 +16,10 @@ from tests.agents.installed import agent_environment
 from tests.support import json_lines, yaoki
 from yaoki.agents.antigravity.sdk_adapter import Antigravity
 from yaoki.config.settings import Job
-from yaoki.drill.model import ScriptedModel
-from yaoki.drill.script import Refuse, Run, Say
-from yaoki.drill.wire.exchange import ToolCall
-from yaoki.drill.wire.gemini import Gemini
+from yaoki.drill.fake_model.exchange import ToolCall
+from yaoki.drill.fake_model.gemini import Gemini
+from yaoki.drill.fake_model.script import Refuse, Run, Say
+from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.process.child import KeptProcess
 from yaoki.traces.events import End
 

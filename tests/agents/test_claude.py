@@ -6,7 +6,7 @@ import pytest
 
 from tests.agents.installed import needs, of_type, rig_for
 from yaoki.config.limits import Limits
-from yaoki.drill.script import Run, Say
+from yaoki.drill.fake_model.script import Run, Say
 from yaoki.util.errors import InputError
 from yaoki.watch.judge import Judge
 from yaoki.watch.verdicts import Done

@@ -11,7 +11,7 @@ from tests.agents.installed import needs, of_type, rig_for
 from tests.support import json_lines
 from yaoki.agents.registry import AGENTS
 from yaoki.config.settings import Job
-from yaoki.drill.script import Hang, Refuse, Run, Say
+from yaoki.drill.fake_model.script import Hang, Refuse, Run, Say
 from yaoki.memory.recall.hints import LESSONS_FILE, prepare_hints
 from yaoki.util.errors import InputError
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.agents.installed import needs, of_type, rig_for, verdicts
 from yaoki.config.limits import Limits
-from yaoki.drill.script import Refuse, Run, Say
+from yaoki.drill.fake_model.script import Refuse, Run, Say
 from yaoki.traces.events import StopMode
 from yaoki.util.errors import InputError
 from yaoki.watch.verdicts import Stop

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from yaoki.agents.command import Command
+from yaoki.agents.command import CommandAgent
 from yaoki.config.limits import Limits
 from yaoki.config.settings import Job
 from yaoki.heartbeat import write_heartbeat
@@ -14,7 +14,7 @@ from yaoki.watch.judge import Judge
 def test_a_beat_is_told_before_an_error_of_the_same_poll(tmp_path):
     write_heartbeat(tmp_path, stage="planning", step_idx=1)
     (tmp_path / "events.jsonl").write_text('{"type":"api_error","kind":"quota"}\n')
-    events = Command(Job(workspace=tmp_path), {}, tmp_path).poll()
+    events = CommandAgent(Job(workspace=tmp_path), {}, tmp_path).poll()
     assert [event.type for event in events] == ["beat", "api_error"]
 
 
@@ -24,7 +24,7 @@ def test_an_error_with_only_a_status_and_a_body_is_classified(tmp_path):
         {"type": "api_error", "kind": "quota", "status": 503, "retry_in_s": 5},
     ]
     (tmp_path / "events.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    sorted_here, as_given = Command(Job(workspace=tmp_path), {}, tmp_path).poll()
+    sorted_here, as_given = CommandAgent(Job(workspace=tmp_path), {}, tmp_path).poll()
 
     assert (sorted_here.kind, sorted_here.message) == ("overloaded", "Loading model")
     assert (as_given.kind, as_given.retry_in_s) == ("quota", 5)
@@ -36,7 +36,7 @@ def test_an_error_with_only_a_status_and_a_body_is_classified(tmp_path):
 )
 def test_the_default_window_holds_until_the_agent_reports_its_own(tokens, reported, is_full):
     judge = Judge(Limits())
-    judge.observe(Start(t=0, context_window=Command.context_window))
+    judge.observe(Start(t=0, context_window=CommandAgent.context_window))
     judge.observe(Model(t=1, context_window=reported))
     judge.observe(Beat(t=1, step_idx=1, context_tokens=tokens))
 
@@ -46,7 +46,7 @@ def test_the_default_window_holds_until_the_agent_reports_its_own(tokens, report
 def test_an_oversized_result_still_ends_its_call_and_is_reported(tmp_path):
     row = {"type": "tool_end", "output": "x" * TRACE_LINE_BYTES, "id": "a", "ok": True}
     (tmp_path / "events.jsonl").write_text(f"{json.dumps(row)}\n")
-    adapter = Command(Job(workspace=tmp_path), {}, tmp_path)
+    adapter = CommandAgent(Job(workspace=tmp_path), {}, tmp_path)
 
     assert [(end.id, end.ok) for end in adapter.poll()] == [("a", True)]
     assert adapter.warnings == {"An event from the agent was over 16 MiB, and was shortened."}

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from yaoki.agents.command import Command
+from yaoki.agents.command import CommandAgent
 from yaoki.config.settings import Job
 from yaoki.drill.loopback import Loopback
 
@@ -40,7 +40,7 @@ def run(adapter, server, folder):
 
 
 def adapter_in(folder):
-    return Command(Job(agent="command", command=[sys.executable, str(AGENT)]), {}, folder)
+    return CommandAgent(Job(agent="command", command=[sys.executable, str(AGENT)]), {}, folder)
 
 
 def test_it_runs_commands_takes_a_nudge_in_a_hung_call_and_ends(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from tests.runs.support import steps
 from tests.support import REPOSITORY, json_lines, wait_until, yaoki
-from yaoki.drill.inbox import Inbox
+from yaoki.drill.loopback import Inbox
 from yaoki.memory.escalations import read_escalations
 from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
 

@@ -7,7 +7,7 @@ from prefect.testing.utilities import prefect_test_harness
 
 from tests.memory.ledgers import line, rows_in, write
 from yaoki.flows.monthly import monthly
-from yaoki.ops.catch_up import turn
+from yaoki.ops.catch_up import catch_up_once
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,9 @@ def server(tmp_path_factory):
 
 
 def takes_turn(project, *, days_late):
-    with turn(project, "monthly", due=datetime.now(UTC) - timedelta(days=days_late)) as is_due:
+    with catch_up_once(
+        project, "monthly", due=datetime.now(UTC) - timedelta(days=days_late)
+    ) as is_due:
         return is_due
 
 
@@ -31,7 +33,7 @@ def test_one_of_several_late_runs_catches_up_for_all(project):
 
 
 def test_a_run_that_failed_leaves_the_work_due(project):
-    with pytest.raises(TimeoutError), turn(project, "monthly", due=datetime.now(UTC)):
+    with pytest.raises(TimeoutError), catch_up_once(project, "monthly", due=datetime.now(UTC)):
         raise TimeoutError
     assert takes_turn(project, days_late=5)
 

@@ -10,7 +10,7 @@ from yaoki.observers.finalize import settle_killed_runs
 from yaoki.runs.plan import plan_run
 from yaoki.runs.run import open_run
 from yaoki.traces.events import Check, Start, ToolEnd, parse_event
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 
 
 @pytest.fixture

@@ -8,13 +8,13 @@ import pytest
 from tests.observers.story import NO_SPACE, START, fails, full_disk, save, steps_in, works
 from tests.support import json_lines
 from yaoki.cli.main import main
-from yaoki.drill.model import ScriptedModel
-from yaoki.drill.script import Say
+from yaoki.drill.fake_model.script import Say
+from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.observers import failed_calls
 from yaoki.observers.observe import observe_trace
 from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import Exit, Output, Start
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 
 
 @pytest.fixture

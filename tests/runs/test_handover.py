@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from yaoki.drill.model import ScriptedModel
-from yaoki.drill.script import Hang, Refuse, Say
+from yaoki.drill.fake_model.script import Hang, Refuse, Say
+from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.runs import handover
 from yaoki.runs.summary import summary_by_model, summary_by_rule
 from yaoki.runs.worklog import Worklog

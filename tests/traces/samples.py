@@ -2,7 +2,7 @@
 
 import json
 
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 
 PROMPT = "Build the café site."
 

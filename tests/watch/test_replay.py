@@ -10,7 +10,7 @@ from tests.watch.script import Script
 from yaoki.cli.main import main
 from yaoki.config.limits import Limits
 from yaoki.traces.events import Intervention
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 from yaoki.watch.judge import Judge
 from yaoki.watch.replay import replay_events
 

@@ -90,14 +90,14 @@ class Adapter(ABC):
         return False
 
 
-def find_program(program: str, job: Job, env: Mapping[str, str], *, mend: str) -> str:
+def find_program(program: str, job: Job, env: Mapping[str, str], *, advice: str) -> str:
     """Return the program's absolute path. A name with a slash is relative to the workspace.
 
     Raise InputError if it cannot be started, with `mend` as the advice.
     """
     located = str(job.workspace / Path(program).expanduser()) if "/" in program else program
     if not (path := shutil.which(located, path=env.get("PATH"))):
-        raise InputError(f"The program `{program}` was not found, or is not executable. {mend}")
+        raise InputError(f"The program `{program}` was not found, or is not executable. {advice}")
     if fault := _script_problem(Path(path)):
         raise InputError(f"{path}, line 1: {fault}")
     return path
@@ -164,8 +164,8 @@ class InstalledAgent(Adapter):
     @classmethod
     def _command(cls, job: Job, env: Mapping[str, str]) -> list[str]:
         program, *arguments = job.command or [cls.name]
-        mend = f"Install it with `npm install -g {cls.package}`, or give its path as `command`."
-        return [find_program(program, job, env, mend=mend), *arguments]
+        advice = f"Install it with `npm install -g {cls.package}`, or give its path as `command`."
+        return [find_program(program, job, env, advice=advice), *arguments]
 
     def _with_prompt(self, launch: Launch, prompt: str) -> Launch:
         self._started = False

@@ -24,7 +24,7 @@ _ARGUMENT_BYTES = 120 * KIB  # Linux refuses a single argument of 128 KiB
 _HEARTBEAT_BYTES = 64 * KIB
 
 
-class Command(Adapter):
+class CommandAgent(Adapter):
     name = "command"
     # The largest window in common use: a lower guess would reset healthy agents.
     context_window = 1_000_000
@@ -47,7 +47,7 @@ class Command(Adapter):
             raise InputError(
                 'The command agent needs a program: set command = ["…"], or give it after `--`.'
             )
-        find_program(job.command[0], job, env, mend="Correct the job's `command`.")
+        find_program(job.command[0], job, env, advice="Correct the job's `command`.")
         if PROMPT_ARGUMENT in job.command and len(job.prompt.encode()) > _ARGUMENT_BYTES // 2:
             raise InputError(
                 f"The prompt is over the {_ARGUMENT_BYTES // 2 // KIB} KiB that fit in place of "

@@ -4,13 +4,13 @@ from yaoki.agents.adapter import Adapter
 from yaoki.agents.antigravity.sdk_adapter import Antigravity
 from yaoki.agents.claude import Claude
 from yaoki.agents.codex import Codex
-from yaoki.agents.command import Command
+from yaoki.agents.command import CommandAgent
 
 ADAPTERS: list[type[Adapter]] = [
     Antigravity,
     Claude,
     Codex,
-    Command,
+    CommandAgent,
 ]
 
 AGENTS = {adapter.name: adapter for adapter in ADAPTERS}

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from yaoki import api
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
 from yaoki.memory.ledger.record import Record
-from yaoki.observers import observe as observer
 from yaoki.runs.store.lookup import find_trace
 from yaoki.util.errors import InputError
 from yaoki.util.text import counted
@@ -40,8 +40,8 @@ def observe(
     for given in traces:
         path = find_trace(place, given)
         try:
-            records = observer.observe(
-                place, path, dry_run=dry_run, local_only=local_only, task=task, note=warn
+            records = api.observe(
+                path, dry_run=dry_run, local_only=local_only, task=task, project=project
             )
         except InputError as error:
             warn(f"yaoki: {error}")

@@ -5,11 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from yaoki import api
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.config.project import Project
 from yaoki.memory.ledger.record import Record
-from yaoki.memory.recall import search
 from yaoki.memory.recall.lessons import lesson_line
 from yaoki.memory.recall.ranking import fold, keywords, mentions
 from yaoki.util.errors import InputError
@@ -38,7 +37,7 @@ def recall(
     """
     words = " ".join(text) if text else None
     output = _read_stdin() if error == "-" and not text else error
-    records = search.recall(Project.at(project), words, error=output, limit=limit)
+    records = api.recall(words, error=output, limit=limit, project=project)
     for record in records:
         if json:
             print_json(record.as_json())

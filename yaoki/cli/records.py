@@ -232,7 +232,7 @@ def _evidence(project: Project, record: Record) -> list[str]:
 def _calls(trace: Path, numbers: list[object]) -> list[str]:
     # Only this view reads traces, and their readers are slow to import.
     from yaoki.traces.events import describe_call
-    from yaoki.traces.files import open_trace
+    from yaoki.traces.formats import open_trace
 
     lines, shown, started = [], set(), 0
     for event in open_trace(trace).events():

@@ -1,28 +1,16 @@
 """`yaoki replay`: show what the watchdog would have done in recorded runs."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from cyclopts import Parameter
-from pydantic import ValidationError
 
+from yaoki import api
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.config.jobs import named_job
-from yaoki.config.limits import Limits
-from yaoki.config.loading import explain, overlay
-from yaoki.config.project import Project
-from yaoki.config.settings import Job
-from yaoki.runs.store.lookup import find_trace
-from yaoki.traces.events import Event, Start
-from yaoki.traces.files import Trace, open_trace
+from yaoki.runs.replay import ReplayResult
 from yaoki.util.errors import InputError
 from yaoki.util.text import counted, duration, one_line
-from yaoki.watch.judge import Judge
-from yaoki.watch.replay import Report, replay_events
 
 
 @Parameter(name="*", group="Limits, in seconds")
@@ -70,60 +58,26 @@ def replay(
     job
         Use the limits, wait_on and blocked_on that this job sets in yaoki.toml.
     """
-    folder = Project.at(project)
-    settings = named_job(folder, job) if job is not None else Job()
-    chosen = overlay(settings.limits.model_dump(exclude_unset=True), _given(limits))
+    options = asdict(limits or LimitOptions())
+    given = {name: value for name, value in options.items() if value is not None}
     status = 0
-    for given in (trace, *more):
-        path = find_trace(folder, given)
+    for path in (trace, *more):
         try:
-            opened = open_trace(path)
-            report = _replay(opened.events(), settings, chosen)
+            result = api.replay(path, job=job, limits=given, project=project)
         except InputError as error:
             warn(f"yaoki: {error}")
             status = 2
             continue
         if json:
-            print_json({"trace": str(path.absolute()), "format": opened.format, **asdict(report)})
+            print_json(asdict(result) | {"trace": str(result.trace)})
         else:
-            _print(opened, report)
+            _print(result)
     return status
 
 
-def _given(options: LimitOptions | None) -> dict[str, Any]:
-    values = asdict(options or LimitOptions())
-    given = {name: value for name, value in values.items() if value is not None}
-    try:
-        Limits.model_validate(given)
-    except ValidationError as error:
-        raise InputError(explain(error.errors()[0])) from None
-    return given
-
-
-def _replay(events: Iterator[Event], job: Job, chosen: dict[str, Any]) -> Report:
-    first = next(events, None)
-    if first is None:
-        return Report()
-    recorded = _usable(first.limits or {}) if isinstance(first, Start) else {}
-    limits = Limits.model_validate(overlay(recorded, chosen))
-    judge = Judge(limits, wait_on=job.wait_on, blocked_on=job.blocked_on)
-    return replay_events(chain([first], events), judge)
-
-
-def _usable(recorded: dict[str, Any]) -> dict[str, Any]:
-    """Drop the limits that are unknown or invalid, as with any other field of a trace."""
-    try:
-        Limits.model_validate(recorded)
-    except ValidationError as error:
-        unusable = {name for problem in error.errors() for name in problem["loc"][:1]}
-        usable = Limits.model_fields.keys() - unusable
-        return {name: value for name, value in recorded.items() if name in usable}
-    return recorded
-
-
-def _print(trace: Trace, report: Report) -> None:
+def _print(report: ReplayResult) -> None:
     say(
-        f"{trace.path} ({trace.format}): {counted(report.calls, 'call')}, "
+        f"{report.trace} ({report.format}): {counted(report.calls, 'call')}, "
         f"{report.failed_calls:,} failed, {counted(len(report.interventions), 'intervention')}"
     )
     findings = report.interventions + report.outages

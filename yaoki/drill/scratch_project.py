@@ -17,7 +17,7 @@ from yaoki.drill.loopback import Inbox
 from yaoki.process.child import python_module
 from yaoki.runs.store.record import RunFolder, RunRecord
 from yaoki.traces.events import Event
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 from yaoki.util.errors import InputError
 
 StartRun = Callable[[Project, str], RunRecord]

@@ -25,6 +25,3 @@ def catch_up_once(project: Project, flow: str, *, due: datetime) -> Iterator[boo
         yield not is_done
         if not is_done:
             write_atomically(done_file, now.isoformat())
-
-
-turn = catch_up_once

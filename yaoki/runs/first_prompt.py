@@ -8,7 +8,7 @@ from yaoki.runs import handover
 from yaoki.runs.run import Run
 from yaoki.runs.store.record import RunFolder
 from yaoki.traces.events import Lesson
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 from yaoki.util.errors import InputError
 from yaoki.util.text import counted
 

@@ -40,11 +40,11 @@ def check_can_start(project: Project, job: Job, env: Mapping[str, str]) -> None:
         AGENTS[candidate.agent].check_ready(candidate, env)
         _check_script(candidate.command or [], job.workspace, "Fix the job's `command`.")
     if job.check:  # its script is not looked for, since the agent may be the one to write it
-        find_program(job.check[0], job, env, mend="Fix the job's `check`.")
+        find_program(job.check[0], job, env, advice="Fix the job's `check`.")
     for name, server in job.mcp_servers.items():
         if server.command:
             advice = f"Fix the MCP server `{name}`."
-            find_program(server.command, job, env, mend=advice)
+            find_program(server.command, job, env, advice=advice)
             _check_script([server.command, *server.args], job.workspace, advice)
     if project.settings.notify:
         alert_service(project, env)

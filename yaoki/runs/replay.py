@@ -15,7 +15,7 @@ from yaoki.config.project import Project
 from yaoki.config.settings import Job
 from yaoki.runs.store.lookup import find_trace
 from yaoki.traces.events import Start
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 from yaoki.util.errors import InputError
 from yaoki.watch.judge import Judge
 from yaoki.watch.replay import Finding, replay_events

@@ -7,7 +7,7 @@ from yaoki.process.tail import FileTail
 from yaoki.redaction.redactor import Redactor
 from yaoki.runs.store.record import RunFolder
 from yaoki.traces.events import ApiError, End, Event, Model, Start, ToolEnd, ToolStart, parse_event
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 from yaoki.traces.lines import json_object
 from yaoki.traces.writer import TraceWriter, bounded
 from yaoki.util.errors import InputError

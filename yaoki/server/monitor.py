@@ -17,7 +17,7 @@ from yaoki.observers.finalize import settle_killed_runs
 from yaoki.ops.deployed import Served, find_served, last_deployed
 from yaoki.runs.alerts import AlertKind, alert
 from yaoki.runs.refusal import refuse
-from yaoki.runs.run_report import headline, next_command
+from yaoki.runs.run_report import headline
 from yaoki.runs.store.record import Outcome, RunFolder, past_runs
 from yaoki.tasks.server import server_is_up
 from yaoki.util.errors import InputError
@@ -31,7 +31,7 @@ _RETRY_WITHIN = timedelta(hours=12)
 
 
 class RunLog:
-    """Logs each run's start and end, and alerts for a run whose process was killed."""
+    """Logs each run's start and end, and settles a run whose process was killed."""
 
     def __init__(self, project: Project) -> None:
         self._logged: dict[str, Outcome | None] = {
@@ -39,17 +39,13 @@ class RunLog:
         }
 
     def update(self, project: Project) -> None:
-        killed = [record for record in settle_killed_runs(project) if record.killed]
+        settle_killed_runs(project)
         runs = [record for _, record in past_runs(project)]
         for record in reversed(runs):
             if (record.run_id, record.outcome) not in self._logged.items():
                 now = datetime.now(UTC).astimezone(project.zone)
                 logger.info("%s %s", f"{now:%m-%d %H:%M}", headline(record))
         self._logged = {record.run_id: record.outcome for record in runs}
-        for record in killed:
-            title = f"yaoki: {record.task} {AlertKind.FAILED}"
-            body = f"{record.reason}\nContinue with: {next_command(record, project)}"
-            alert(project, project_environment(project), AlertKind.FAILED, title, body)
 
 
 def retry_unstarted_runs(project: Project) -> None:

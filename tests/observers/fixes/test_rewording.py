@@ -5,15 +5,15 @@ import json
 import pytest
 
 from tests.observers.story import NO_SPACE, fails, found, full_disk, save, works
-from yaoki.drill.model import ScriptedModel
-from yaoki.drill.script import Refuse, Say
+from yaoki.drill.fake_model.script import Refuse, Say
+from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.ledger.store import Ledger
 from yaoki.observers.fixes.rewording import MOST_CALLS, is_supported
 from yaoki.observers.observe import observe_trace
 from yaoki.redaction.redactor import Redactor
 from yaoki.small_model import SmallModel
-from yaoki.traces.files import open_trace
+from yaoki.traces.formats import open_trace
 
 RULE = "Run `./prune.sh --keep 3`."
 WORDED = "Free disk space with `./prune.sh --keep 3`, then rerun rsync."

@@ -65,13 +65,8 @@ class LedgerFile:
             return []
         return [*self.parse(at for at, line in enumerate(self.lines) if text in line).values()]
 
-    holding = records_containing
-
     def records_with_ids(self, ids: Collection[str]) -> list[Record]:
         return [record for record in self.records.values() if record.id in ids] if ids else []
-
-
-Book = LedgerFile
 
 
 @lru_cache

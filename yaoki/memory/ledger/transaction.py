@@ -16,7 +16,7 @@ import msgspec
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.file import LedgerFile, positions_of
-from yaoki.memory.ledger.guard_state import Guard
+from yaoki.memory.ledger.guard import Guard
 from yaoki.memory.ledger.line_file import PLACEHOLDER, Edit, LineFile
 from yaoki.util.errors import InputError
 from yaoki.util.files import write_atomically
@@ -77,9 +77,6 @@ def read_ledger(project: Project) -> Transaction:
     """Return a snapshot for reading only: the lock is released at once."""
     with transaction(project) as ledger:
         return ledger
-
-
-read_books = read_ledger
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tests.support import json_lines
 from tests.traces.samples import PROMPT, SAMPLES, read, write
 from yaoki.traces.events import describe_call
-from yaoki.traces.files import READERS, open_trace
+from yaoki.traces.formats import READERS, open_trace
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.node import Node
 from yaoki.util.errors import InputError

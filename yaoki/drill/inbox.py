@@ -1,3 +1,0 @@
-"""Moved to `yaoki.drill.loopback`."""
-
-from yaoki.drill.loopback import *  # noqa: F403

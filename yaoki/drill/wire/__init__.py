@@ -1,1 +1,0 @@
-"""Moved to `yaoki.drill.fake_model`."""
