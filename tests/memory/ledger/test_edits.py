@@ -133,3 +133,13 @@ def test_a_purge_deletes_the_encrypted_requests_that_may_hold_the_secret(project
         (folder / "request.enc").write_bytes(b"ciphertext")
     cli("forget", SECRET, "--purge")
     assert [path.parent.name for path in project.state.rglob("request.enc")] == ["clean"]
+
+
+def test_a_purge_by_id_overwrites_a_key_that_only_the_failed_command_holds(project, cli):
+    write(project, line(command="upload --to nas zq81Lm4Kp0Vx"))
+    [record] = cli("lessons", "--json").json
+    assert record["command"].startswith("upload --to nas")
+    trace = project.state / "trace.jsonl"
+    trace.write_text('{"output": "bad key zq81Lm4Kp0Vx"}')
+    cli("forget", record["id"], "--purge")
+    assert "zq81" not in trace.read_text()

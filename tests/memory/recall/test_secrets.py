@@ -12,6 +12,7 @@ from yaoki.redaction.redactor import Redactor
 SECRET = "zq81Lm4Kp0Vx"
 ERROR = f"login with DB_PASSWORD={SECRET} was refused"
 LEAK = row(ERROR, fix=f"export API_TOKEN={SECRET}", note={"password": SECRET})
+LEAK["command"] = f"DB_PASSWORD={SECRET} make deploy"
 ID = Record(**row(ERROR)).id
 
 

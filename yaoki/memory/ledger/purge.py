@@ -86,15 +86,16 @@ def _record_on(line: bytes) -> Record | None:
 def _texts_of(record: Record) -> list[str]:
     """Return the texts to overwrite. Key-like words count alone, as a trace may quote just one."""
     texts = [record.error, record.fix, record.withheld_fix or "", lesson_line(record)]
-    texts += _key_like(record)
+    texts += [record.command or "", *_key_like(record)]
     return [text for text in texts if len(text) > _SHORTEST_SECRET]
 
 
 def _key_like(record: Record) -> list[str]:
     """Return words of letters and digits, but for dates and the task, which run records need."""
+    text = f"{record.error} {record.fix} {record.withheld_fix} {record.command}"
     return [
         word
-        for word in _WORD.findall(f"{record.error} {record.fix} {record.withheld_fix}")
+        for word in _WORD.findall(text)
         if any(map(str.isdigit, word)) and any(map(str.isalpha, word))
         if not _DATE.match(word) and word != record.task
     ]

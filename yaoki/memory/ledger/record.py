@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from yaoki.redaction.redactor import Redactor
 
 _OPTIONAL = {
+    "command": str,
     "evidence": dict,
     "mode": str,
     "tier": int,
@@ -46,6 +47,7 @@ class Record:
         error: The line of output that names the error.
         fix: What ended the error. Empty if nothing was proven, or if the step is withheld.
         tags: Labels. A job gets the lessons that share one of its tags first.
+        command: The call that failed.
         evidence: The `trace`, and the `calls` in it, that show the failure and its fix.
         mode: For a watchdog incident, how the run had stopped.
         tier: For a watchdog incident, the recovery tier that was used.
@@ -65,6 +67,7 @@ class Record:
     error: str
     fix: str = ""
     tags: list[str] = field(default_factory=list)
+    command: str | None = None
     evidence: dict[str, Any] | None = None
     mode: str | None = None
     tier: int | None = None
@@ -131,7 +134,8 @@ def tag_set(record: Record) -> str:
 
 def redacted(record: Record, redactor: "Redactor") -> Record:
     """Return a copy with its secrets masked, which keeps the original's id."""
-    texts = ("task", "tool", "error", "fix", "tags", "mode", "withheld", "withheld_fix")
+    texts = ["task", "tool", "error", "fix", "tags"]
+    texts += [name for name, kind in _OPTIONAL.items() if kind is str and getattr(record, name)]
     masked: dict[str, Any] = redactor.fields({name: getattr(record, name) for name in texts})
     try:
         masked |= redactor.fields({"evidence": record.evidence, "extra": record.extra})
