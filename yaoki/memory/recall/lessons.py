@@ -1,4 +1,7 @@
-"""Formats records for an agent. Whatever a record holds, it stays inside one quoted line."""
+"""The words in which an agent gets a record: at the start, before a call, and after an error.
+
+Whatever a record holds, it stays inside one quoted line.
+"""
 
 import re
 from collections.abc import Iterable
@@ -18,7 +21,7 @@ _INVISIBLE = re.compile("[\u200b\u2060\ufeff\U000e0000-\U000e007f]")
 
 
 def lesson_line(record: Record) -> str:
-    """Format a record as one line of at most 600 characters."""
+    """Format a record as one line of at most 600 characters. It is also given after an error."""
     tool = _quoted(record.tool, 40) if record.tool else "a call"
     fix = f"What fixed it: {_quoted(record.fix, 300)}" if record.fix else "No fix is known."
     error = _quoted(record.error, 180)
@@ -29,6 +32,11 @@ def lessons_block(records: Iterable[Record]) -> str:
     """Format the section that heads a prompt. With no records it is empty."""
     lines = [f"- {lesson_line(record)}" for record in records]
     return "\n".join([_HEADING, *lines]) if lines else ""
+
+
+def held_reason(record: Record) -> str:
+    """Format the one line that says why a call was held back before it ran."""
+    return f"Not run, as it failed before. Repeat it to run it anyway. {lesson_line(record)}"
 
 
 def _quoted(text: str, limit: int) -> str:
