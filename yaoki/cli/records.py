@@ -34,6 +34,7 @@ def add(
     *,
     task: str = "",
     tool: str = "",
+    command: str | None = None,
     tags: Tags = None,
     project: ProjectOption = HERE,
     json: JsonFlag = False,
@@ -50,6 +51,8 @@ def add(
         The job that it belongs to.
     tool
         The program or tool that failed.
+    command
+        The call that failed. An agent that is about to make it is given the fix first.
     tags
         Separated by commas.
     """
@@ -63,6 +66,7 @@ def add(
         error=error_line(redact(error)) if "\n" in error.strip() else redact(error),
         fix=redact(fix),
         tags=split_tags(redact(",".join(tags or []))),
+        command=redact(command) if command else None,
     )
     _show(add_record(Project.at(project), record), json)
 

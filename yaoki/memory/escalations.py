@@ -1,8 +1,8 @@
-"""The escalation log: every step that a project's runs took to recover. It is never pruned."""
+"""The escalation log: each step that a run took to recover, and its totals. It is never pruned."""
 
 import logging
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -11,6 +11,7 @@ from yaoki.config.project import Project
 logger = logging.getLogger(__name__)
 
 Step = Literal["intervene", "worked", "wait", "withheld", "alert", "blocked", "give_up"]
+_Line = TypeVar("_Line", bound=BaseModel)
 
 
 class Escalation(BaseModel):
@@ -29,7 +30,20 @@ class Escalation(BaseModel):
     evidence: str = ""
 
 
-def log_escalation(project: Project, entry: Escalation) -> None:
+class RunTotals(BaseModel):
+    """One line for each finished run, which outlasts its record. The names are the record's."""
+
+    ended: datetime
+    run_id: str
+    job: str
+    parent: str | None = None
+    outcome: str
+    interventions: int
+    awake_s: float
+    cost_usd: float | None = None
+
+
+def log_escalation(project: Project, entry: Escalation | RunTotals) -> None:
     try:
         # One unbuffered write in append mode: lines from several runs cannot interleave.
         with (project.state / "escalations.jsonl").open("ab", buffering=0) as file:
@@ -39,11 +53,19 @@ def log_escalation(project: Project, entry: Escalation) -> None:
 
 
 def read_escalations(project: Project) -> list[Escalation]:
+    return _read(project, Escalation)
+
+
+def read_run_totals(project: Project) -> list[RunTotals]:
+    return _read(project, RunTotals)
+
+
+def _read(project: Project, kind: type[_Line]) -> list[_Line]:
     path = project.state / "escalations.jsonl"
     entries = []
     for line in path.read_bytes().splitlines() if path.exists() else []:
         try:
-            entries.append(Escalation.model_validate_json(line))
+            entries.append(kind.model_validate_json(line))
         except ValidationError:
-            continue  # cut short by a full disk
+            continue  # of the other kind, or cut short by a full disk
     return entries

@@ -5,9 +5,11 @@ import shutil
 import pytest
 
 from tests.memory.ledgers import add_by_hand, line, recalled, row, rows_in, write
+from yaoki.memory.ledger.edits import record_note_as_fix
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.ledger.store import Ledger, begin_run, end_run
 from yaoki.memory.recall.hints import prepare_hints
+from yaoki.memory.recall.search import ask_for_fix, known_fix
 
 DISK = Record(**row())
 SECRET = "zq81Lm4Kp0Vx"
@@ -143,3 +145,14 @@ def test_a_purge_by_id_overwrites_a_key_that_only_the_failed_command_holds(proje
     trace.write_text('{"output": "bad key zq81Lm4Kp0Vx"}')
     cli("forget", record["id"], "--purge")
     assert "zq81" not in trace.read_text()
+
+
+def test_a_persons_note_becomes_the_fix_of_the_error_that_stopped_the_run(project):
+    stopped = "✘ [ERROR] Worker exceeded 62 MiB"
+    write(project, line(stopped, fix="", evidence={"calls": [1]}))
+    assert f"yaoki correct {Record(**row(stopped)).id}" in ask_for_fix(project, stopped)
+    for note in ("split the bundle", "drop the source maps"):
+        record_note_as_fix(project, error=f"building\n{stopped}\n", note=note, task="deploy")
+        assert known_fix(project, stopped).fix == note
+    assert rows_in(project.ledger_file)[0]["fix"] == "split the bundle"
+    assert ask_for_fix(project, stopped) is None

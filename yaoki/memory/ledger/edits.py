@@ -1,15 +1,18 @@
 """Adds, corrects, pins and forgets records at the user's request."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.file import LedgerFile
 from yaoki.memory.ledger.line_file import Edit
-from yaoki.memory.ledger.record import Record, parse_record, to_line, with_fields
+from yaoki.memory.ledger.record import Record, has_expired, parse_record, to_line, with_fields
 from yaoki.memory.ledger.store import Forgotten, as_read_back
 from yaoki.memory.ledger.timestamps import now_stamp
-from yaoki.memory.ledger.transaction import Transaction, transaction
+from yaoki.memory.ledger.transaction import Transaction, read_ledger, transaction
+from yaoki.memory.matching.matcher import ErrorIndex
+from yaoki.memory.matching.signatures import error_line
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
@@ -52,6 +55,25 @@ def add_record(project: Project, record: Record) -> Record:
             record = replace(record, corrected=now_stamp())
         ledger.commit(live=Edit(append=[to_line(record)]))
     return record
+
+
+def record_note_as_fix(
+    project: Project, *, error: str, note: str, task: str, tags: Sequence[str] = ()
+) -> Record:
+    """Make a person's note the fix for the error that stopped a run. Redact both first.
+
+    It fills in the error's latest record if that has no fix, and otherwise adds a record.
+    """
+    error = error_line(error) if "\n" in error.strip() else error
+    ledger = read_ledger(project)
+    forgotten = Forgotten(ledger)
+    live = [record for record in ledger.live.records.values() if record not in forgotten]
+    matches = ErrorIndex(record.error for record in live).matches(error)
+    if matches and not (latest := live[matches[0]]).fix and not has_expired(latest, project):
+        return correct_record(project, latest.id, fix=note, tags=None)
+    now = now_stamp()
+    record = Record(ts=now, task=task, error=error, fix=note, tags=[*tags], corrected=now)
+    return add_record(project, record)
 
 
 def correct_record(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from yaoki.config.project import Project
-from yaoki.memory.ledger.timestamps import iso_spelling
+from yaoki.memory.ledger.timestamps import MAX_AGE, iso_spelling
 from yaoki.memory.matching.signatures import signature
 from yaoki.util.sizes import KIB, LEDGER_LINE_BYTES
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _OPTIONAL = {
     "command": str,
+    "hold": bool,
     "evidence": dict,
     "mode": str,
     "tier": int,
@@ -48,6 +49,7 @@ class Record:
         fix: What ended the error. Empty if nothing was proven, or if the step is withheld.
         tags: Labels. A job gets the lessons that share one of its tags first.
         command: The call that failed.
+        hold: False if `command` is not to be held back, as after an install.
         evidence: The `trace`, and the `calls` in it, that show the failure and its fix.
         mode: For a watchdog incident, how the run had stopped.
         tier: For a watchdog incident, the recovery tier that was used.
@@ -68,6 +70,7 @@ class Record:
     fix: str = ""
     tags: list[str] = field(default_factory=list)
     command: str | None = None
+    hold: bool = True
     evidence: dict[str, Any] | None = None
     mode: str | None = None
     tier: int | None = None
@@ -115,6 +118,11 @@ class Record:
 def is_observed(record: Record) -> bool:
     """Return whether yaoki drew the record from a run, as opposed to a person writing it."""
     return bool(record.evidence or record.mode)
+
+
+def has_expired(record: Record, project: Project, now: datetime | None = None) -> bool:
+    """Return whether the record is too old to be given to a run. A pinned one never is."""
+    return not record.pinned and (now or datetime.now(UTC)) - record.time(project) > MAX_AGE
 
 
 def carries_id(record: Record) -> bool:

@@ -84,6 +84,24 @@ def proven_lessons(project: Project, limit: int) -> list[Record]:
     return list(islice((lesson.record for lesson in lessons if lesson.record.fix), limit))
 
 
+def known_fix(project: Project, error: str, redactor: Redactor | None = None) -> Record | None:
+    """Return the best record with a fix for an error or a failing output, redacted, if any."""
+    with_fix = (record for record in records_of_error(project, error) if record.fix)
+    return next(iter(for_agent(islice(with_fix, 1), redactor)), None)
+
+
+def ask_for_fix(project: Project, error: str) -> str | None:
+    """Return the words that ask a person what mended an error, unless its fix is known."""
+    records = records_of_error(project, error)
+    if not records or any(record.fix for record in records):
+        return None
+    [record] = for_agent(records[:1])
+    return (
+        f'No fix is known for "{one_line(record.error, 120)}". If you fixed it, tell later runs '
+        f'how: yaoki correct {record.id} "WHAT YOU DID"'
+    )
+
+
 def records_of_error(project: Project, output: str) -> list[Record]:
     """Return the error's records of any age, best first; from the archive if none is live."""
     ledger = read_ledger(project)
