@@ -15,6 +15,7 @@ from prefect.transactions import CommitMode, transaction
 
 from yaoki.flows.subflows import call_subflow, context_reset, observer
 from yaoki.flows.tracking import reason_to_skip, tracked_in_prefect
+from yaoki.process.awake import keep_awake
 from yaoki.runs.alerts import AlertKind
 from yaoki.runs.first_prompt import announce, resumption_note
 from yaoki.runs.recovery import Decision, RecoveryLoop
@@ -30,7 +31,7 @@ from yaoki.tasks.states import final_state
 
 
 def supervise(run: Run) -> State[None]:
-    with tracked_in_prefect(run):
+    with keep_awake(enabled=run.plan.project.settings.keep_awake), tracked_in_prefect(run):
         if reason := reason_to_skip(run):
             run.end(Outcome.SKIPPED, reason)
             return final_state(run.record)

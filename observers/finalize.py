@@ -11,6 +11,7 @@ from yaoki.memory.recall.usage import count_run
 from yaoki.observers.observe import observe_trace
 from yaoki.process.keeper import end_processes, marked_processes
 from yaoki.redaction.redactor import Redactor
+from yaoki.runs.cost import spending_in
 from yaoki.runs.run_alerts import alert_about, alert_due
 from yaoki.runs.store.record import Outcome, RunFolder, RunRecord, past_runs
 from yaoki.runs.store.writer import RecordWriter
@@ -94,6 +95,8 @@ def _settle(project: Project, folder: RunFolder, record: RunRecord) -> None:
 
 
 def _end_killed(writer: RecordWriter, trace: Trace | None, died_at: datetime) -> None:
+    if trace:
+        writer.set_spending(spending_in(trace.events()))
     events = trace.events() if trace else ()
     if check := next((e for e in events if isinstance(e, Check) and e.ok), None):
         writer.set_check(check)

@@ -48,3 +48,5 @@ class Limits(BaseModel):
     """Interventions of any tier in one run."""
     tokens: Annotated[int, Field(gt=0)] = 200_000_000
     """Input tokens, summed over the run's model calls."""
+    cost_usd: Annotated[float, Field(gt=0, le=1e9)] | None = None
+    """What the run's model calls may cost, in US dollars."""

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from yaoki.config.limits import Limits, Seconds
+from yaoki.config.prices import Price
 from yaoki.util.text import one_line
 
 ADHOC = "adhoc"
@@ -128,5 +129,9 @@ class Settings(_Table):
     """Never send a trace to the small model."""
     keep_runs_days: Annotated[int, Field(gt=0)] = 30
     lessons_per_tag_set: Annotated[int, Field(gt=0)] = 5
+    keep_awake: bool = True
+    """Hold off idle sleep while a run is live."""
+    prices: dict[str, Price] = {}
+    """By the model's name. These come before the built-in prices."""
     defaults: Job = Job()
     jobs: dict[str, Job] = {}

@@ -8,9 +8,11 @@ from yaoki.agents.adapter import find_program
 from yaoki.agents.registry import AGENTS
 from yaoki.config.jobs import job_environment, with_variables
 from yaoki.config.loading import suggestion
+from yaoki.config.prices import PriceList
 from yaoki.config.project import Project
 from yaoki.config.settings import Fallback, Job
 from yaoki.runs.alerts import alert_service
+from yaoki.runs.cost import check_cap
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
@@ -39,6 +41,7 @@ def check_can_start(project: Project, job: Job, env: Mapping[str, str]) -> None:
             raise InputError('Antigravity takes no `command`. To run one, set agent = "command".')
         AGENTS[candidate.agent].check_ready(candidate, env)
         _check_script(candidate.command or [], job.workspace, "Fix the job's `command`.")
+    check_cap(job, fallback_job(job), PriceList(project.settings.prices))
     if job.check:  # its script is not looked for, since the agent may be the one to write it
         find_program(job.check[0], job, env, advice="Fix the job's `check`.")
     for name, server in job.mcp_servers.items():

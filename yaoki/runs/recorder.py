@@ -5,15 +5,14 @@ import threading
 from pathlib import Path
 
 from yaoki.redaction.redactor import Redactor
+from yaoki.runs.cost import Budget, Spending
 from yaoki.runs.worklog import Worklog
 from yaoki.traces.events import (
     Alive,
     ApiError,
-    Beat,
     End,
     Event,
     Exit,
-    Model,
     Start,
     ToolEnd,
     ToolStart,
@@ -30,10 +29,12 @@ _OPEN_CALLS_KEPT = 10_000
 
 
 class Recorder:
-    def __init__(self, trace_file: Path, judge: Judge, redactor: Redactor, clock: Clock) -> None:
+    def __init__(
+        self, trace_file: Path, judge: Judge, budget: Budget, redactor: Redactor, clock: Clock
+    ) -> None:
         self.judge = judge
         self.worklog = Worklog()
-        self.tokens = 0
+        self.budget = budget
         self.calls_in_session = 0
         self.lock = threading.RLock()
         """Held by whoever reads the judge or the work log."""
@@ -45,8 +46,6 @@ class Recorder:
         self._alive_at: dict[str | None, float] = {}
         self._call_numbers = itertools.count(1)
         self._call_ids: dict[tuple[str | None, str], list[str]] = {}
-        self._counts_replies = False
-        self._step: int | None = None
         self._after_start: list[Event] = []
 
     def now(self) -> float:
@@ -55,6 +54,16 @@ class Recorder:
             if (missed := self._clock.take_missed()) >= _SHORTEST_SLEEP_S:
                 self.record(Wake(gap_s=round(missed)))
             return now
+
+    @property
+    def spending(self) -> Spending:
+        with self.lock:
+            return self.budget.meter.spending
+
+    def over_budget(self) -> str | None:
+        """Return why the cost cap ends the run now, if it does."""
+        with self.lock:
+            return self.budget.reason_to_stop(self._clock.now())
 
     def wait_for_news(self, seconds: float) -> bool:
         return self._clock.wait(self.news, seconds)
@@ -68,14 +77,14 @@ class Recorder:
         with self.lock:
             event.t = now = round(self.now(), 3)
             self._renumber(event)
-            self._count_tokens(event)
+            self.budget.observe(event)
             self.judge.observe(event)
             self.worklog.observe(event)
             if not isinstance(event, Alive) or self._is_due(event, now):
                 self.writer.write(event)
             while isinstance(event, Start) and self._after_start:
                 self.record(self._after_start.pop(0))
-        if isinstance(event, End | Exit | ApiError):
+        if isinstance(event, End | Exit | ApiError) or self.over_budget():
             self.news.set()
         return event
 
@@ -100,14 +109,6 @@ class Recorder:
             event.id = numbers.pop() if numbers else ""
             if numbers:
                 self._call_ids[key] = numbers[-100:]
-
-    def _count_tokens(self, event: Event) -> None:
-        if isinstance(event, Model) and event.context_tokens:
-            self._counts_replies = True
-            self.tokens += max(event.context_tokens, 0)
-        elif isinstance(event, Beat) and not self._counts_replies and event.step_idx != self._step:
-            self._step = event.step_idx
-            self.tokens += max(event.context_tokens or 0, 0)
 
     def _is_due(self, event: Alive, now: float) -> bool:
         sign = event.sign if len(self._alive_at) < 16 else None

@@ -139,6 +139,7 @@ class RecoveryLoop:
             self._outages.note_progress()
         self._ladder.note_progress(progress, now)
         self._session.write_heartbeat(pulse)
+        self._writer.set_spending(self._recorder.spending)
         return verdict
 
     def _answer(self, verdict: Verdict) -> Decision | None:
@@ -333,8 +334,10 @@ class RecoveryLoop:
     def _forced_ending(self) -> Ending | None:
         if reason := self._run.cancellation():
             return Ending(Outcome.CANCELLED, reason)
+        if reason := self._recorder.over_budget():
+            return Ending(Outcome.FAILED, reason)
         worked_s = self._recorder.now() - self._waited_s
-        spent = self._ladder.exhausted(worked_s, self._recorder.tokens)
+        spent = self._ladder.exhausted(worked_s, self._recorder.spending.tokens)
         return Ending(Outcome.FAILED, spent.reason) if spent else None
 
     # Time

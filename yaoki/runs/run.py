@@ -3,7 +3,9 @@
 import hashlib
 from datetime import UTC, datetime
 
+from yaoki.config.prices import PriceList
 from yaoki.config.settings import ADHOC
+from yaoki.runs.cost import Budget
 from yaoki.runs.plan import RunPlan
 from yaoki.runs.recorder import Recorder
 from yaoki.runs.store.record import Outcome, RunFolder, RunRecord
@@ -62,11 +64,10 @@ class Run:
             return
         recorder = self.recorder
         last_message = "" if outcome is Outcome.SKIPPED else recorder.worklog.last_words
-        self.writer.set_usage(
-            tokens=recorder.tokens, awake_s=recorder.now(), last_message=last_message
-        )
-        if gap := recorder.writer.gap:
-            self.writer.note(gap)
+        self.writer.set_spending(recorder.spending)
+        self.writer.set_usage(awake_s=recorder.now(), last_message=last_message)
+        for warning in filter(None, [recorder.writer.gap, recorder.budget.warning]):
+            self.writer.note(warning)
         self.writer.set_outcome(outcome, reason)
 
     @property
@@ -99,7 +100,8 @@ def open_run(plan: RunPlan, *, resumed_from: str | None = None, clock: Clock | N
         alert_due=not job.watch_only,
     )
     judge = Judge(job.limits, wait_on=job.wait_on, blocked_on=job.blocked_on)
-    recorder = Recorder(folder.trace_file, judge, plan.redactor, clock or AwakeClock())
+    budget = Budget(job, PriceList(plan.project.settings.prices))
+    recorder = Recorder(folder.trace_file, judge, budget, plan.redactor, clock or AwakeClock())
     run = Run(plan, folder, RecordWriter(plan.project, folder, record, plan.redactor), recorder)
     save_request(plan.project, folder, plan.request)
     folder.save(record)  # only now that it is locked, or it could be taken for a killed run

@@ -30,6 +30,10 @@ ApiErrorKind = Literal[
 """Waiting helps the first three. The next four need a person or the fallback."""
 
 
+_Count = Annotated[int, Field(ge=0, le=10**15)]
+_Dollars = Annotated[float, Field(ge=0, le=1e15)]
+
+
 class _Event(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
 
@@ -60,6 +64,31 @@ class Model(_Event):
     text: str = ""
     context_tokens: int | None = None
     context_window: int | None = None
+    cost_usd: _Dollars | None = None
+    """What this call cost. Only a command gives it here, and likewise the two counts below."""
+    cached_tokens: _Count | None = None
+    output_tokens: _Count | None = None
+
+
+class Usage(_Event):
+    """What one model call used. It is its own event, since an agent may report it late.
+
+    With no counts, it only names the model or gives the agent's own running total.
+    """
+
+    type: Literal["usage"] = "usage"
+    model: str | None = None
+    """Unset, it is the model that the session last named."""
+    input_tokens: _Count | None = None
+    """All input, including what was read from the cache or written to it."""
+    cached_tokens: _Count | None = None
+    cache_write_tokens: _Count | None = None
+    output_tokens: _Count | None = None
+    """All output, including reasoning."""
+    cost_usd: _Dollars | None = None
+    """The price of these counts, which yaoki fills in where it knows it."""
+    session_cost_usd: _Dollars | None = None
+    """The agent's own figure for the whole session so far, across resumes."""
 
 
 class ToolStart(_Event):
@@ -179,7 +208,9 @@ class Exit(_Event):
     code: int | None = None
 
 
-AgentEvent = Model | ToolStart | ToolEnd | Alive | Beat | Output | Compaction | ApiError | End
+AgentEvent = (
+    Model | Usage | ToolStart | ToolEnd | Alive | Beat | Output | Compaction | ApiError | End
+)
 Event = AgentEvent | Start | Intervention | Lesson | Wake | Check | Exit
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(

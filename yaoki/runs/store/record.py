@@ -87,6 +87,12 @@ class RunFacts(BaseModel):
     withheld: list[Attempt] = []
     """What a watch-only run would have done."""
     tokens: int = 0
+    """Input tokens, cached ones included."""
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    """None unless every model call has a price."""
+    unpriced_models: list[str] = []
     awake_s: float = 0
     limits: dict[str, str] = {}
     """Each limit in force, and where it came from."""

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import threading
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 from pydantic import JsonValue
@@ -11,6 +12,7 @@ from pydantic import JsonValue
 from yaoki.config.project import Project
 from yaoki.memory.escalations import Escalation, Step, log_escalation
 from yaoki.redaction.redactor import Redactor
+from yaoki.runs.cost import Spending
 from yaoki.runs.store.record import Action, Attempt, Outage, Outcome, RunFolder, RunRecord
 from yaoki.traces.events import Check
 from yaoki.util.text import duration, one_line
@@ -77,9 +79,16 @@ class RecordWriter:
             record.verified, record.check_output = check.ok, check.output
         self.say("The check passed." if check.ok else f"The check failed: {check.output[-300:]}")
 
-    def set_usage(self, *, tokens: int, awake_s: float, last_message: str) -> None:
+    def set_spending(self, spending: Spending) -> None:
+        fields = asdict(spending)
+        if any(getattr(self.record, name) != value for name, value in fields.items()):
+            with self._changing() as record:
+                for name, value in fields.items():
+                    setattr(record, name, value)
+
+    def set_usage(self, *, awake_s: float, last_message: str) -> None:
         with self._changing() as record:
-            record.tokens, record.awake_s = tokens, round(awake_s, 1)
+            record.awake_s = round(awake_s, 1)
             record.result = one_line(last_message, 2000)
 
     def add_attempt(self, attempt: Attempt, incident: int) -> None:

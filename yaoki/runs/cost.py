@@ -1,0 +1,240 @@
+"""Count what a run spends, and decide when its cap stops it."""
+
+import json
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from yaoki.config.prices import PriceList, Tokens
+from yaoki.config.settings import Job
+from yaoki.traces import events
+from yaoki.traces.events import Event, Model, Usage
+from yaoki.util.errors import InputError
+from yaoki.util.text import one_line
+
+_DECIMALS = 8  # so that ten calls at $0.10 reach a cap of $1
+# Claude Code says at start-up which model one of these stands for.
+_CLAUDE_ALIAS = re.compile(r"(default|best|haiku|sonnet|opus|opusplan)(\[\w+\])?", re.IGNORECASE)
+
+_LAST_REPLY_TO_END_S = 5.0
+_LAST_REPLY_TO_END_COMMAND_S = 0.5  # a command need not report its calls, so it may be busy
+
+
+@dataclass(frozen=True)
+class Spending:
+    """The fields of a run's record that say what it used."""
+
+    tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    unpriced_models: list[str] = field(default_factory=list)
+
+
+def dollars(amount: float) -> str:
+    """Format an amount in cents, or in two digits of a cent, so that only zero looks free."""
+    return f"${amount:,.2f}" if amount >= 0.01 or not amount else f"${max(amount, 1e-4):.4f}"
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """Add up several runs' costs. The sum is unknown if there are none, or if any one is."""
+    costs = list(costs)
+    known = [cost for cost in costs if cost is not None]
+    return round(sum(known), _DECIMALS) if known and len(known) == len(costs) else None
+
+
+def check_cap(job: Job, fallback: Job, prices: PriceList) -> None:
+    """Raise InputError if the job has a cap, and names a model that has no price."""
+    for whose, each in (("model", job), ("fallback model", fallback)):
+        if job.limits.cost_usd is None or not each.model or each.agent == "command":
+            continue
+        is_alias = each.agent == "claude" and _CLAUDE_ALIAS.fullmatch(each.model)
+        if not (is_alias or prices.has(each.model)):
+            raise InputError(_no_price(each.model, whose))
+
+
+def _no_price(model: str, whose: str = "model") -> str:
+    name = one_line(model)
+    return (
+        f"The cost cap (cost_usd) cannot be enforced: the {whose} `{name}` has no known price. "
+        f"Add [prices.{json.dumps(name)}] to yaoki.toml, with `input` and `output` in dollars "
+        "for a million tokens."
+    )
+
+
+@dataclass
+class _Session:
+    """The totals of one session. An agent's own running total starts again with each."""
+
+    is_command: bool = False
+    model: str = ""
+    usd: float | None = None
+    unpriced: set[str] = field(default_factory=set)
+    """The models of the calls that `usd` lacks. An unnamed model is an empty string."""
+    billed_tokens: int = 0
+    context_tokens: int = 0
+    """The sum over its replies, for an agent that reports no usage."""
+
+
+class CostMeter:
+    """Adds up a run's model calls, and writes its price on each `usage` event."""
+
+    def __init__(self, prices: PriceList | None) -> None:
+        """With no `prices`, as for a recorded trace, only the costs in the events count."""
+        self.calls = 0
+        self._prices = prices
+        self._sessions = [_Session()]
+        self._cached_tokens = 0
+        self._output_tokens = 0
+        self._counts_replies = False
+        self._step: int | None = None
+
+    @property
+    def tokens(self) -> int:
+        return sum(max(each.billed_tokens, each.context_tokens) for each in self._sessions)
+
+    @property
+    def known_usd(self) -> float | None:
+        """The cost of the calls that have a price."""
+        return total_cost(each.usd for each in self._sessions if each.usd is not None)
+
+    @property
+    def unpriced(self) -> list[str]:
+        return sorted({model for each in self._sessions for model in each.unpriced})
+
+    @property
+    def spending(self) -> Spending:
+        cost = None if self.unpriced else self.known_usd
+        named = [model for model in self.unpriced if model]
+        return Spending(self.tokens, self._cached_tokens, self._output_tokens, cost, named)
+
+    def observe(self, event: Event) -> None:
+        session = self._sessions[-1]
+        match event:
+            case events.Start(lane=None):
+                self._sessions.append(_Session(is_command=event.agent == "command"))
+            case Usage():
+                self._on_usage(event, session)
+            case Model():
+                self._counts_replies |= bool(event.context_tokens)
+                session.context_tokens += max(event.context_tokens or 0, 0)
+                if session.is_command or event.cost_usd is not None:
+                    self._add_call(event, "")
+            case events.Beat() if not self._counts_replies and event.step_idx != self._step:
+                self._step = event.step_idx
+                session.context_tokens += max(event.context_tokens or 0, 0)
+
+    def _on_usage(self, usage: Usage, session: _Session) -> None:
+        model = usage.model or session.model
+        if usage.lane is None:
+            session.model = model
+        if self._prices and self._prices.is_own(model):
+            usage.session_cost_usd = None  # the agent knows nothing of the user's price
+        if usage.session_cost_usd is not None:
+            self._on_session_cost(usage.session_cost_usd, session)
+        elif usage.input_tokens or usage.output_tokens or usage.cost_usd is not None:
+            if self._prices and usage.cost_usd is None:
+                cost = self._prices.cost(model, _tokens(usage))
+                usage.cost_usd = None if cost is None else round(cost, _DECIMALS)
+            session.billed_tokens += usage.input_tokens or 0
+            self._add_call(usage, model)
+
+    def _on_session_cost(self, total: float, session: _Session) -> None:
+        """Take the agent's own total if it is higher, since it includes calls that it hides."""
+        if total:
+            session.usd = max(session.usd or 0, total)
+            session.unpriced.clear()
+
+    def _add_call(self, call: Model | Usage, model: str) -> None:
+        session = self._sessions[-1]
+        self.calls += 1
+        self._cached_tokens += call.cached_tokens or 0
+        self._output_tokens += call.output_tokens or 0
+        if call.cost_usd is None:
+            session.unpriced.add(model)
+        else:
+            session.usd = (session.usd or 0) + call.cost_usd
+
+
+def _tokens(usage: Usage) -> Tokens:
+    read, written = usage.cached_tokens or 0, usage.cache_write_tokens or 0
+    fresh = max((usage.input_tokens or 0) - read - written, 0)
+    return Tokens(fresh, usage.output_tokens or 0, read, written)
+
+
+def spending_in(trace: Iterable[Event]) -> Spending:
+    """Add up a run's trace, where each call already has its price."""
+    meter = CostMeter(None)
+    for event in trace:
+        meter.observe(event)
+    return meter.spending
+
+
+class Budget:
+    """Meters a live run, and holds it to its cap.
+
+    The reply that reaches the cap may be the agent's last. If the job has a check, the agent gets
+    a moment to end its turn, and the check decides. Anything else that it does stops the run.
+    """
+
+    def __init__(self, job: Job, prices: PriceList) -> None:
+        self.meter = CostMeter(prices)
+        self._cap = job.limits.cost_usd
+        self._has_check = bool(job.check)
+        self._end_within_s = _LAST_REPLY_TO_END_S
+        self._is_working = False
+        self._reason: str | None = None
+        self._stop_at = math.inf
+
+    def observe(self, event: Event) -> None:
+        calls = self.meter.calls
+        self.meter.observe(event)
+        if isinstance(event, events.Start):
+            is_command = event.agent == "command"
+            self._end_within_s = (
+                _LAST_REPLY_TO_END_COMMAND_S if is_command else _LAST_REPLY_TO_END_S
+            )
+        if isinstance(event, Model | events.ToolStart):
+            self._is_working = isinstance(event, events.ToolStart) or event.lane is not None
+        if self._reason:
+            self._after_cap(event, is_new_call=self.meter.calls > calls)
+        elif isinstance(event, Model | Usage) and (reason := self._breach()):
+            may_be_last = self._has_check and not self._is_working
+            self._reason = reason
+            self._stop_at = (event.t or 0) + self._end_within_s if may_be_last else -math.inf
+
+    def reason_to_stop(self, now: float) -> str | None:
+        return (self._breach() or self._reason) if now >= self._stop_at else None
+
+    @property
+    def warning(self) -> str | None:
+        """What to tell the user at the end, if the cap did not do what they expect."""
+        if self._cap and not self._reason and self.meter.known_usd is None:
+            return "The agent reported no cost, so the cost cap (cost_usd) could not apply."
+        if self._reason and self._stop_at == math.inf:
+            return f"{self._reason} The agent had just finished, so its work was checked."
+        return None
+
+    def _breach(self) -> str | None:
+        if self._cap is None:
+            return None
+        if (spent := self.meter.known_usd or 0) >= self._cap:
+            return (
+                f"The run reached its cost cap of {dollars(self._cap)} (cost_usd): "
+                f"it spent {dollars(spent)}."
+            )
+        if not (unpriced := self.meter.unpriced):
+            return None
+        if unpriced[-1]:
+            return _no_price(unpriced[-1])
+        return "The cost cap (cost_usd) cannot be enforced: a model call came with no cost."
+
+    def _after_cap(self, event: Event, *, is_new_call: bool) -> None:
+        match event:
+            case _ if is_new_call or self._is_working or self._stop_at == -math.inf:
+                self._stop_at = -math.inf
+            case events.End(ok=True | None, lane=None) | events.Exit(code=0):
+                self._stop_at = math.inf
+            case events.End(ok=False) | events.Check(ok=False) | events.Intervention():
+                self._stop_at = -math.inf
