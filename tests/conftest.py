@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.runs.support import Night, PrefectServer
+from tests.runs.support import Night, PrefectApi, PrefectServer
 from tests.support import CORPUS
 from yaoki.config.project import Project
 
@@ -57,14 +57,21 @@ def corpus() -> Path:
 
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory):
+    """A server takes long to start, so one that you keep running can be named in its place."""
+    if url := os.environ.get("YAOKI_TEST_SERVER"):
+        yield PrefectApi(url)
+        return
     with PrefectServer(tmp_path_factory.mktemp("prefect")) as server:
         yield server
 
 
 @pytest.fixture
 def server(shared_server, monkeypatch):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
     monkeypatch.setenv("PREFECT_API_URL", shared_server.url)
-    return shared_server
+    with temporary_settings({PREFECT_API_URL: shared_server.url}):  # for runs in this process
+        yield shared_server
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from yaoki.heartbeat import beat
 from yaoki.util.errors import YaokiError
 
 __all__ = [
@@ -20,15 +19,17 @@ __all__ = [
 
 if TYPE_CHECKING:
     from yaoki.api import observe, recall, replay, run
+    from yaoki.heartbeat import beat
     from yaoki.memory.ledger.record import Record
     from yaoki.runs.replay import ReplayResult
     from yaoki.runs.result import RunResult
 else:
-    # Agents import yaoki only to beat, and hooks at every call, so the rest loads on first use.
+    # A hook imports yaoki before each of an agent's calls, so every name loads on first use.
     _MODULES = {
         "Record": "yaoki.memory.ledger.record",
         "ReplayResult": "yaoki.runs.replay",
         "RunResult": "yaoki.runs.result",
+        "beat": "yaoki.heartbeat",
     }
 
     def __getattr__(name: str) -> object:

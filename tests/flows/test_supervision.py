@@ -26,7 +26,7 @@ def test_all_three_tiers_in_order_and_what_prefect_shows(night, server):
     """
     with Inbox() as inbox:
         night.write(source, check=DONE, top=f"notify = [{inbox.apprise_url!r}]")
-        result = night.run()
+        result = night.call()
     assert (result["outcome"], result["verified"]) == ("recovered", True)
     assert steps(result) == [("session_dead", tier, tier == 3) for tier in (1, 2, 3)]
     assert len(inbox.messages) == 1
@@ -64,7 +64,7 @@ def test_the_examples_beat_emit_events_and_take_a_nudge(night, example):
         check=DONE,
         limits={"tool_s": 2},
     )
-    result = night.run()
+    result = night.call()
     assert steps(result) == [("stalled", 1, True)]
     types = [event["type"] for event in json_lines(Path(result["trace"]).read_text())]
     assert types.count("start") == 1
@@ -77,17 +77,17 @@ def test_a_failing_check_is_told_to_the_agent(night):
         'print("done, honest"); "parcel has no label" in prompt and touch("done")',
         check=["sh", "-c", "test -f done || { echo parcel has no label; exit 1; }"],
     )
-    result = night.run()
+    result = night.call()
     assert (result["outcome"], steps(result)) == ("recovered", [("unfinished", 1, True)])
 
 
 def test_a_silent_exit_is_a_success_only_if_some_work_was_done(night):
     night.write("", command=["true"], limits={"restarts": 1})
     night.write("", name="copy", command=["cp", "job.py", "copied.py"])
-    idle = night.run()
+    idle = night.call()
     assert (idle["outcome"], idle["verified"]) == ("failed", None)
     assert steps(idle) == [("unfinished", 1, False)]
-    assert night.run("run", "copy")["outcome"] == "completed"
+    assert night.call("copy")["outcome"] == "completed"
 
 
 def test_a_process_that_stays_after_its_result_is_ended_and_not_run_again(night):
@@ -104,7 +104,7 @@ def test_an_expired_login_blocks_the_run(night, server):
     source = 'emit(type="api_error", kind="auth", message="login expired"); time.sleep(1000)'
     with Inbox() as inbox:
         night.write(source, top=f"notify = [{inbox.apprise_url!r}]")
-        result = night.run()
+        result = night.call()
     assert (result["outcome"], result["interventions"], result["recorded"]) == ("blocked", [], [])
     (message,) = inbox.messages
     assert "login expired" in message
@@ -130,7 +130,7 @@ def test_a_busy_tool_outlasts_its_limit(night):
         emit(type="tool_end", id=1, ok=True)
     """
     night.write(source, limits={"tool_s": 2})
-    assert night.run()["outcome"] == "completed"
+    assert night.call()["outcome"] == "completed"
 
 
 def test_a_fix_is_recorded_then_given_before_and_during_the_next_run(night):
@@ -142,7 +142,7 @@ def test_a_fix_is_recorded_then_given_before_and_during_the_next_run(night):
         call("python ship.py", "shipped")
     """
     night.write(source)
-    (recorded,) = night.run()["recorded"]
+    (recorded,) = night.call()["recorded"]
     assert "pip install labels" in recorded["fix"]
     second = night.run()
     assert [lesson["id"] for lesson in second["injected"]] == [recorded["id"]]
@@ -169,7 +169,7 @@ def test_resume_hands_over_the_work_and_the_exact_prompt_of_the_failed_run(night
     """
     night.write(source, check=DONE, limits={"restarts": 0})
     prompt = "Log in with DB_PASSWORD=" + "plum-tree-9"
-    failed = night.run("run", "job", "--prompt", prompt)
+    failed = night.call(prompt=prompt)
     stored = [path for path in night.project.home.rglob("*") if path.is_file()]
     assert not [path for path in stored if b"plum-tree-9" in path.read_bytes()]
     assert (failed["outcome"], failed["verified"]) == ("failed", False)

@@ -44,7 +44,7 @@ def test_after_sigkill_nothing_is_left_and_the_next_run_settles_it(night, server
     process.kill()
     wait_until(lambda: not night.processes())
     (night.root / "go").touch()
-    assert night.run()["outcome"] == "completed"
+    assert night.call()["outcome"] == "completed"
     assert not night.processes()
     killed = night.records[1]
     assert (killed.outcome, killed.killed) == ("failed", True)
@@ -66,8 +66,7 @@ def test_a_second_run_of_a_job_or_of_its_lock_is_skipped(night, server):
     night.write('print("hi")', name="rival", lock="site")
     process = night.start()
     wait_until(lambda: night.has("started"))
-    rivals = [night.start("run", name) for name in ("job", "rival")]
-    assert [night.finish(rival)["outcome"] for rival in rivals] == ["skipped", "skipped"]
+    assert [night.call(name)["outcome"] for name in ("job", "rival")] == ["skipped", "skipped"]
     (night.root / "go").touch()
     assert night.finish(process)["outcome"] == "completed"
     assert len(night.prompts) == 1
@@ -143,7 +142,11 @@ def test_secrets_and_prefects_variables_go_nowhere(night, server):
     assert "rejected" in str(result["recorded"])
     assert inbox.messages
     wait_until(lambda: server.tasks_of(result["flow_run_id"]).get("publish") == "Completed")
-    stored = [night.project.ledger_file, *night.project.home.rglob("*"), *server.home.rglob("*")]
+    stored = [
+        night.project.ledger_file,
+        *night.project.home.rglob("*"),
+        *(server.home.rglob("*") if server.home else []),
+    ]
     assert [
         path for path in stored if path.is_file() and secret.encode() in path.read_bytes()
     ] == []
@@ -161,7 +164,7 @@ def test_floods_binary_output_and_broken_heartbeats_do_no_harm(night, server):
         call("ship", "z" * 5_000_000 + "\\ud800")
     """
     night.write(source)
-    result = night.run()
+    result = night.call()
     assert (result["outcome"], result["verified"], result["notes"]) == ("completed", None, [])
     trace = Path(result["trace"])
     assert trace.stat().st_size < 20 * MIB
@@ -179,8 +182,8 @@ def test_what_the_agent_writes_to_the_ledger_is_reported_and_withheld(night, ser
         call("ship")
     """
     night.write(source)
-    assert "yaoki review" in " ".join(night.run()["notes"])
-    assert night.run()["injected"] == []
+    assert "yaoki review" in " ".join(night.call()["notes"])
+    assert night.call()["injected"] == []
 
 
 def test_cancel_stops_a_direct_run_while_show_follows_its_log_to_the_end(night, server):

@@ -7,9 +7,11 @@ import sys
 import textwrap
 import urllib.error
 import urllib.request
+from unittest import mock
 
 import psutil
 
+import yaoki
 from tests.support import YAOKI, json_lines
 from yaoki.process.child import KeptProcess, python_module
 from yaoki.runs.store.record import past_runs
@@ -34,6 +36,8 @@ with open("prompts.jsonl", "a") as file: print(json.dumps(prompt), file=file)
 
 
 class PrefectApi:
+    home = None
+
     def __init__(self, url):
         self.url = url
 
@@ -139,6 +143,11 @@ class Night:
 
     def run(self, *arguments):
         return self.finish(self.start(*arguments))
+
+    def call(self, job="job", **options):
+        """As `run`, but through the library, which saves loading Prefect once more."""
+        with mock.patch.dict(os.environ, NIGHT=str(self.root)):
+            return yaoki.run(job, project=self.root, **options).as_json()
 
     def has(self, name):
         return (self.root / name).exists()

@@ -29,6 +29,7 @@ COMMANDS = {
     "The morning after": {
         "status": ("status", "Show live runs and the last result of every job."),
         "show": ("show", "Show one run, or follow its log."),
+        "runs": ("runs", "List past runs, newest first."),
         "cancel": ("cancel", "Stop a live run and all of its processes."),
         "resume": ("run", "Carry on a failed run from its snapshot."),
         "digest": ("digest", "Sum up the night in one message."),
@@ -36,6 +37,7 @@ COMMANDS = {
     "Memory": {
         "recall": ("recall", "Show the lessons for a task, or the records of an error."),
         "observe": ("observe", "Draw failure records from recorded traces."),
+        "hooks": ("hooks", "Give interactive sessions the lessons, and learn from them."),
         "add": ("records", "Add a record by hand."),
         "lessons": ("records", "List the records, or show one with its evidence."),
         "correct": ("records", "Replace a record's fix or tags."),
@@ -47,6 +49,7 @@ COMMANDS = {
     },
     "Setting up": {
         "init": ("init", "Write yaoki.toml, prefect.yaml and an empty ledger."),
+        "schedule": ("schedule", "Add, change or remove a job's schedule."),
         "up": ("up", "Start the Prefect server and a worker, and deploy the schedules."),
         "doctor": ("doctor", "Check keys, programs, schedules and alerts."),
         "service": ("service", "Print a systemd or launchd unit that keeps `yaoki up` running."),

@@ -121,4 +121,6 @@ def _keep_longest(silences: dict[str, float], name: str, seconds: float) -> None
 def _shown(name: str, value: float | None) -> str:
     if value is None:
         return "automatic" if name == "wait_s" else "off"
+    if name == "cost_usd":
+        return f"${value:,.2f}"
     return f"{value:,}" if name in ("restarts", "tokens") else duration(value)
