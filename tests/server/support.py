@@ -36,7 +36,13 @@ def scratch_environment(home):
 class Deployments:
     def __init__(self, url):
         self.url = url
-        self._client = httpx.Client(auth=tuple(AUTH.split(":")), timeout=300, trust_env=False)
+        # The server closes idle connections, which would race with the next request.
+        self._client = httpx.Client(
+            auth=tuple(AUTH.split(":")),
+            limits=httpx.Limits(max_keepalive_connections=0),
+            timeout=300,
+            trust_env=False,
+        )
 
     def ask(self, path, body=None, method=None):
         method = method or ("GET" if body is None else "POST")
