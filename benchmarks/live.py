@@ -170,7 +170,7 @@ def table_row(task: Task, result: dict) -> list[str]:
         f"{len(calls)} ({sum(not call['ok'] for call in calls)})",
         ", ".join(steps) or "none",
         f"{len(result['recorded'])} ({sum(bool(each['fix']) for each in result['recorded'])})",
-        f"{events[-1]['t']:.0f} s",
+        f"{max((event.get('t') or 0 for event in events), default=0):.0f} s",
     ]
 
 
