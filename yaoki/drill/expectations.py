@@ -35,6 +35,7 @@ def unmet_expectations(fault: Fault, seen: Observed) -> Iterator[str]:
         yield "The agent never met the fault."
     yield from _check_record(fault, seen.record)
     sessions = 1 + sum(attempt.tier > 1 for attempt in seen.record.interventions)
+    sessions += sum(wait.action == "fallback" for wait in seen.record.waits)
     # A command has no session that could outlive its process.
     if seen.sessions > sessions and seen.record.agent != "command":
         yield f"The session was lost: the run had {seen.sessions}, not {sessions}."

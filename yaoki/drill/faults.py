@@ -294,7 +294,7 @@ _SERVICE_FAULTS = (
         "the model is withdrawn, and the fallback is not",
         lambda _: Refuse("retired_model"),
         cured=_on_fallback,
-        ladder=((StopMode.SESSION_DEAD, 3),),
+        outcome=Outcome.COMPLETED,
         alerts=1,
         most_refusals=6,
         may_wait=False,

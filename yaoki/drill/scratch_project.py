@@ -24,7 +24,14 @@ StartRun = Callable[[Project, str], RunRecord]
 """Run a project's job through the real flow. It is passed in, since it needs Prefect."""
 
 FALLBACK_MODEL = "scripted-fallback"
-_LIMITS = {"startup_s": 120, "model_s": 60, "tool_s": 60, "run_s": 300, "poll_s": 0.25}
+_LIMITS = {
+    "startup_s": 120,
+    "model_s": 60,
+    "tool_s": 60,
+    "run_s": 300,
+    "poll_s": 0.25,
+    "backoff_s": 0.1,
+}
 
 
 @dataclass(frozen=True)
