@@ -8,8 +8,8 @@ from yaoki.drill.faults import Fault
 from yaoki.runs.store.record import RunRecord
 from yaoki.util.text import counted, duration, one_line
 
-_GROWTH_CHARS = 200
-"""For each wait: room for one sentence, since a resume needs some message."""
+_GROWTH_CHARS = 300
+"""For each wait: room for the one sentence that a resume needs, in the agent's own wrapping."""
 _ALERT_SLACK_S = 30
 """For a wait that is under way when `refusal_s` ends, and for a busy machine."""
 

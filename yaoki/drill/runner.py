@@ -84,7 +84,7 @@ def run_drill(fault: Fault, agent: str, folder: Path, start_run: StartRun) -> Re
             steps=sample_job.steps_taken(scratch.workspace),
             alerts=scratch.inbox.messages,
             leftovers=kill_leftovers(scratch.home),
-            waits=sum(each.step == "wait" for each in escalations),
+            waits=sum(wait.action != "fallback" for wait in record.waits),
             faulted=script.faulted,
             proxied=proxied,
         )
