@@ -186,7 +186,9 @@ def main() -> int:
     options = parser.parse_args()
     program, model = options.server.resolve(), options.model.resolve()
     limits = {"model_s": options.model_s, "run_s": options.run_s, "tool_s": 30, "poll_s": 1}
-    rows = [["task", "outcome", "calls (failed)", "interventions", "records (with a fix)", "time"]]
+    rows = [
+        ["task", "outcome", "calls (failed)", "interventions", "records (with a fix)", "last event"]
+    ]
     rows.append(["---"] * len(rows[0]))
     wrong: list[str] = []
     with (
