@@ -1,0 +1,102 @@
+"""Read a Markdown list of things to do, and tick its boxes without changing anything else."""
+
+import hashlib
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from yaoki.config.loading import read_text
+from yaoki.util.errors import InputError
+from yaoki.util.sizes import MIB
+
+_MOST_OPEN_ITEMS = 1000
+_LINE = re.compile(r"(?!\Z)\ufeff?([^\r\n]*)(?:\r\n?|\n|\Z)")
+_ITEM = re.compile(r"(\s*)(?:[-*+•]|\d{1,9}[.)])\s*\[(\s*[xX✓✔~-]?\s*)\](?![(\[])\s*(\S.*)")
+_FENCE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}(?!.*`)|~{3,})")
+_HEADING = re.compile(r" {0,3}#{1,6}\s+(\S.*)")
+
+
+@dataclass
+class BacklogItem:
+    text: str
+    is_open: bool
+    key: str
+    """Identifies the item in any version of the file, whether or not it is ticked."""
+    under: list[str]
+    """The heading and the items that it stands under."""
+    box: tuple[int, int]
+    """Where the text between its brackets starts and ends."""
+    indent: int
+    lines: list[str] = field(default_factory=list)
+
+    @property
+    def detail(self) -> str:
+        return textwrap.dedent("\n".join(self.lines)).strip("\n")
+
+
+def read_backlog(path: Path) -> str:
+    """Return the file's text, with its byte order mark and line ends as they are."""
+    read_text(path, MIB)  # which names the line and cause if it cannot be used
+    text = path.read_bytes().decode()
+    if "\0" in text:
+        raise InputError(f"{path}, line 1: this is not UTF-8. Save it as UTF-8.")
+    if sum(item.is_open for item in parse_backlog(text)) > _MOST_OPEN_ITEMS:
+        raise InputError(f"{path} is over the limit of {_MOST_OPEN_ITEMS:,} open items.")
+    return text
+
+
+def parse_backlog(text: str) -> list[BacklogItem]:
+    """Return each line that has a box, ticked or not, with the lines indented below it."""
+    items: list[BacklogItem] = []
+    enclosing: list[BacklogItem] = []
+    seen: Counter[str] = Counter()
+    heading: list[str] = []
+    for start, line, is_literal in _lines(text):
+        spaced = line.expandtabs(4)
+        indent = len(spaced) - len(spaced.lstrip())
+        while line.strip() and enclosing and indent <= enclosing[-1].indent:
+            enclosing.pop()
+        if not is_literal and (match := _ITEM.match(line)):
+            words = " ".join(match[3].split())
+            seen[words] += 1
+            item = BacklogItem(
+                text=match[3].strip(),
+                is_open=not match[2].strip(),
+                key=hashlib.sha256(f"{seen[words]} {words}".encode()).hexdigest()[:12],
+                under=heading + [outer.text for outer in enclosing],
+                box=(start + match.start(2), start + match.end(2)),
+                indent=indent,
+            )
+            items.append(item)
+            enclosing.append(item)
+        elif enclosing:
+            enclosing[-1].lines.append(spaced.rstrip())
+        elif not is_literal and (match := _HEADING.match(line)):
+            heading = [match[1].strip()]
+    return items
+
+
+def with_boxes(text: str, ticked: Mapping[str, bool]) -> str:
+    """Return the text with the box of each item, named by its key, ticked or open."""
+    for item in reversed(parse_backlog(text)):
+        if ticked.get(item.key) == item.is_open:
+            start, end = item.box
+            text = f"{text[:start]}{'x' if item.is_open else ' '}{text[end:]}"
+    return text
+
+
+def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Yield each line's offset, its text, and whether it is in a code fence or an HTML comment."""
+    closing: re.Pattern[str] | None = None
+    for match in _LINE.finditer(text):
+        line = match[1]
+        yield match.start(1), line, closing is not None
+        if closing:
+            closing = None if closing.search(line) else closing
+        elif fence := _FENCE.match(line):
+            closing = re.compile(rf"^\s*{fence[1]}+\s*$")
+        elif line.lstrip().startswith("<!--") and "-->" not in line:
+            closing = re.compile("-->")

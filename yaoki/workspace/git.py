@@ -1,0 +1,137 @@
+"""Run git, and ask questions of the user's checkout without changing it."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from yaoki.util.errors import InputError
+from yaoki.util.text import one_line
+
+BRANCH_PREFIX = "yaoki"
+
+# Set inside a git hook, these would point every command at the user's checkout.
+_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",  # a hook may fail or ask a question, and nobody is there
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+    "core.quotePath=false",
+    "log.showSignature=false",
+    "submodule.recurse=false",
+)
+_TIMEOUT_S = 1800
+
+
+class GitError(InputError):
+    """A git command failed."""
+
+
+def without_git_locations(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in _LOCATIONS}
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def __call__(self, *arguments: str | Path, stdin: str = "") -> str:
+        """Return what the command prints, without its last line end. Raise GitError if it fails."""
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        try:
+            done = subprocess.run(
+                ["git", *settings, *arguments],
+                cwd=self.folder,
+                env={**without_git_locations(os.environ), **quiet, **self.env},
+                input=os.fsencode(stdin),
+                capture_output=True,
+                timeout=_TIMEOUT_S,
+                start_new_session=True,  # so that it finishes, and unlocks, if yaoki is killed
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise GitError(f"git {arguments[0]} could not run in {self.folder}: {error}") from None
+        if done.returncode:
+            raise GitError(f"git {arguments[0]} failed: {one_line(os.fsdecode(done.stderr), 400)}")
+        return os.fsdecode(done.stdout).removesuffix("\n")
+
+    def ask(self, *arguments: str | Path) -> str | None:
+        """Run a command that answers no by failing, and then return None."""
+        try:
+            return self(*arguments)
+        except GitError:
+            return None
+
+    def paths(self, command: str, *arguments: str) -> list[str]:
+        return self(command, "-z", *arguments).split("\0")[:-1]
+
+    def commit_of(self, name: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def with_env(self, **variables: str | Path) -> "Git":
+        return Git(self.folder, {**self.env, **{name: str(v) for name, v in variables.items()}})
+
+
+def nul_separated(paths: Iterable[str]) -> str:
+    return "".join(f"{path}\0" for path in paths)
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """The user's own working tree."""
+
+    root: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> Self:
+        """Return the checkout that holds the folder. Raise InputError if it cannot be used."""
+        if not shutil.which("git"):
+            raise InputError("A worktree needs git, which was not found. Install it.")
+        try:
+            checkout = cls(Path(Git(folder)("rev-parse", "--show-toplevel")).resolve())
+        except GitError as error:
+            if "not a git repository" not in str(error):
+                raise
+            raise InputError(
+                f"{folder} is not a git repository, which a worktree needs. "
+                "Run `git init` there and commit, or leave out `worktree`."
+            ) from None
+        if not checkout.git.commit_of("HEAD"):
+            raise InputError(f"{checkout.root} has no commit to start a worktree from. Make one.")
+        if checkout.git.commit_of(f"refs/heads/{BRANCH_PREFIX}"):
+            raise InputError(
+                f"Git cannot make branches under {BRANCH_PREFIX}/ while {checkout.root} has a "
+                f"branch named {BRANCH_PREFIX}. Rename it."
+            )
+        return checkout
+
+    @property
+    def git(self) -> Git:
+        return Git(self.root)
+
+    def uncommitted(self) -> list[str]:
+        """Return the paths that differ from the last commit, or that git does not track."""
+        return [entry[3:] for entry in self.git.paths("status", "--porcelain", "--no-renames")]
+
+    def ignored(self) -> list[str]:
+        """Return the ignored paths. A folder that is ignored whole is one, and ends in a slash."""
+        options = ("--others", "--ignored", "--exclude-standard", "--directory")
+        return self.git.paths("ls-files", *options)
+
+    def ignores(self, path: Path) -> bool:
+        return self.git.ask("check-ignore", "--quiet", path) is not None
+
+    def unmerged_trailers(self, branches: str, key: str) -> dict[str, str]:
+        """Map each value of a trailer to its branch, for the commits that HEAD does not have."""
+        layout = f"--format=%S %(trailers:key={key},valueonly,separator=%x20)"
+        log = self.git("log", "--source", layout, f"--branches={branches}", "^HEAD", "--")
+        rows = (line.split() for line in log.splitlines())
+        return {value: branch for branch, *values in rows for value in values}
