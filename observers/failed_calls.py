@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from yaoki.calls.actions import Kind
+from yaoki.calls.actions import Action, Kind
 from yaoki.calls.harm import reasons
 from yaoki.calls.shell import base_name
 from yaoki.memory.matching.signatures import signature
@@ -22,6 +22,7 @@ WINDOW_CALLS = 40
 """A success further than this from its failure proves too little."""
 MOST_ERRORS = 2000
 _MOST_POINTERS = 10
+_COMMAND_CHARS = 500
 _CHECK_HARMS = (reasons.CHANGES_TESTS, reasons.WEAKENS_CHECK, reasons.HIDES_FAILURE)
 
 
@@ -74,6 +75,7 @@ class FailedCalls:
                 return
             if tracked is None or not (expected or tracked.should_record):
                 finding = Finding(origin, call.tool, call.error, tags_for(call.error, action))
+                finding.command = _command_of(action)
                 self._errors.pop(known, None)
                 tracked = self._errors[known] = _TrackedError(finding, expected, since=call.number)
         elif not (action and action.kind is Kind.LOOK and family_of(call.error) is MISSING_FILE):
@@ -139,6 +141,7 @@ class FailedCalls:
         teach_or_withhold(finding, fix, harms, stands_alone=stands_alone)
         if proof and finding.fix and not had_fix:
             finding.calls, finding.shown = proof.calls, _show(proof)
+            finding.command, finding.hold = _command_of(failure.action), proof.is_needed_each_time
         elif finding.withheld:
             finding.calls = sorted({*finding.calls, success.call.number})
 
@@ -180,6 +183,13 @@ def _was_yet_to_be_written(proof: Proof) -> bool:
         }
         return any(name in error for name in made & scripts)
     return failed.kind is Kind.TEST and f"{missing_name(error).rpartition('.')[2]}.py" in made
+
+
+def _command_of(action: Action | None) -> str | None:
+    """Return the call's text, unless it is too long to be typed again or does not show it all."""
+    if action is None or len(action.text) > _COMMAND_CHARS:
+        return None
+    return None if action.command and action.command.body else action.text or None
 
 
 def _show(proof: Proof) -> str:

@@ -31,6 +31,10 @@ class Finding:
     """The evidence as text, for the small model."""
     mode: str | None = None
     tier: int | None = None
+    command: str | None = None
+    """The call that failed."""
+    hold: bool = False
+    """Whether that call fails each time without the fix."""
 
     @property
     def withheld(self) -> Harm | None:

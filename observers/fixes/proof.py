@@ -53,6 +53,12 @@ class Proof:
         return is_missing and any(step.action.kind is Kind.INSTALL for step in self.steps)
 
     @property
+    def is_needed_each_time(self) -> bool:
+        """Whether the call was the mistake, or the remedy ends with the shell, as `export` does."""
+        kinds = {step.action.kind for step in self.steps}
+        return kinds <= {Kind.SETUP}
+
+    @property
     def calls(self) -> list[int]:
         attempts = filter(None, (self.failure, self.variation, self.success))
         return sorted({*(each.call.number for each in attempts), *(s.call for s in self.steps)})

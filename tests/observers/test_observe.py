@@ -2,6 +2,7 @@ import gzip
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -10,8 +11,10 @@ from tests.support import json_lines
 from yaoki.cli.main import main
 from yaoki.drill.fake_model.script import Say
 from yaoki.drill.fake_model.server import ScriptedModel
+from yaoki.memory.ledger.store import Ledger
 from yaoki.observers import failed_calls
-from yaoki.observers.observe import observe_trace
+from yaoki.observers.evidence import trace_of
+from yaoki.observers.observe import observe_trace, observe_traces
 from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import Exit, Output, Start
 from yaoki.traces.formats import open_trace
@@ -45,7 +48,44 @@ def test_a_record_is_dated_named_and_points_to_its_evidence(project, trace):
         "Run `./prune.sh --keep 3`.",
         ["disk", "rsync", "nas"],
     ]
-    assert (record["evidence"]["trace"], record["evidence"]["calls"]) == (str(trace), [1, 2, 3])
+    assert (record["command"], record["evidence"]["calls"]) == ("rsync -a src/ dest/", [1, 2, 3])
+
+
+@pytest.mark.parametrize("is_inside", [True, False])
+def test_evidence_has_no_path_of_this_machine_yet_leads_to_the_trace(project, tmp_path, is_inside):
+    folder = (project.root if is_inside else tmp_path) / "logs"
+    folder.mkdir()
+    trace = save(folder / "t.jsonl", full_disk())
+    _, [record] = notes_and_records(project, trace)
+    assert record.evidence["trace"] == ("logs/t.jsonl" if is_inside else "t.jsonl")
+    assert tmp_path.name not in project.ledger_file.read_text()
+    assert trace_of(project, record) == trace
+    assert trace_of(project, replace(record, evidence={"trace": str(trace)})) == trace
+
+
+def observe_all(project, *paths, **options):
+    traces = map(open_trace, paths)
+    return observe_traces(project, traces, redactor=Redactor({}), small_model=None, **options)
+
+
+def test_many_traces_are_observed_together_and_a_damaged_one_is_noted(project, tmp_path, trace):
+    other = save(tmp_path / "b", full_disk(), start=START.model_copy(update={"session_id": "s2"}))
+    damaged, notes = tmp_path / "c.gz", []
+    long = save(tmp_path / "c", *[works("ls")] * 200)
+    damaged.write_bytes(gzip.compress(long.read_bytes())[:-8] + bytes(8))
+    records = observe_all(project, trace, damaged, trace, other, note=notes.append)
+    assert (len({record.id for record in records}), len(notes)) == (2, 1)
+    assert observe_all(project, trace, other) == []
+
+
+def test_a_session_that_goes_on_gives_its_record_the_late_fix(project, tmp_path):
+    story = full_disk()
+    trace = save(tmp_path / "t.jsonl", story[:2])
+    assert observe_all(project, trace, is_growing=lambda _: True) == []
+    [unfixed] = observe_all(project, trace)
+    [fixed] = observe_all(project, save(trace, story))
+    assert (fixed.id, unfixed.fix, fixed.fix) == (unfixed.id, "", "Run `./prune.sh --keep 3`.")
+    assert (Ledger(project).records(), observe_all(project, trace)) == ([fixed], [])
 
 
 @pytest.mark.parametrize("start", [START, Start(), Start(ts="some day")])

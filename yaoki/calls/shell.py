@@ -5,8 +5,8 @@ Nothing here is ever run. `shlex` alone would lose each command's own text and h
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 _MOST_COMMANDS = 60
 _SHELL_WRAPPER = re.compile(r"(?:\S*/)?(?:ba|z)?sh -l?c (?:(['\"])(.*)\1\s*$|(.*))", re.DOTALL)
@@ -23,8 +23,7 @@ _PREFIX = re.compile(r"sudo|env|time|timeout|nohup|nice|exec|then|do|else|if|whi
 _PREFIX_OPTION = re.compile(r"-.*|[\d.]+[smh]?")
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     text: str
     prefix: tuple[str, ...]
     """Variables and wrappers such as `sudo`, before the program."""
