@@ -144,7 +144,7 @@ class _Reader:
 
     def _close_call(self, event: ev.ToolEnd) -> None:
         opened = self._open.pop((event.lane, event.id), None)
-        if opened is None or event.held:
+        if opened is None:
             return
         asked = " ".join(action.text for action in opened.actions)
         output = self._echoes.remove(clip(event.output, TOOL_OUTPUT_CHARS), asked)
