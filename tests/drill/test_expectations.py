@@ -110,7 +110,7 @@ def test_any_one_lapse_fails_a_drill(lapse, reason):
         (CAP, {"alerts": ["It said: Your project has exceeded its mon…"]}, "leaves out"),
         (CAP, {"faulted": [sent()] * 30}, "refuse 30 requests"),
         (CAP, {"record": BLOCKED.model_copy(update={"recorded": [{}]})}, "1 record"),
-        (ENDLESS, {"waits": 2, "faulted": [sent(), sent("The task, again. " * 30)]}, "grew by"),
+        (ENDLESS, {"waits": 2, "faulted": [sent(), sent("The task, again. " * 50)]}, "grew by"),
         (ENDLESS, {"faulted": [replace(sent(), arrived=at) for at in (0, 600)]}, "kept asking"),
     ],
 )

@@ -69,4 +69,5 @@ def test_it_reports_the_servers_error_and_exits(tmp_path):
 
     code, (_, error) = run(adapter_in(tmp_path), server, tmp_path)
 
-    assert (code, error.status, json.loads(error.message)) == (1, 503, loading)
+    assert (code, error.status, error.kind) == (1, 503, "overloaded")
+    assert "Loading model" in error.message
