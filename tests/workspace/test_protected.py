@@ -77,4 +77,4 @@ def test_the_replaced_version_is_kept_and_a_later_edit_is_the_users(folder, tmp_
 def test_deleted_skipped_and_changed_tests_are_found(folder, edit, found):
     tests = OriginalTests(folder)
     shell(folder, edit)
-    assert [each.change for each in tests.changes()] == found
+    assert list(tests.changes().values()) == found

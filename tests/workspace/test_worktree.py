@@ -17,7 +17,7 @@ from tests.workspace.support import (
 )
 from yaoki.util.errors import InputError
 from yaoki.workspace.git import Checkout, Git
-from yaoki.workspace.worktree import DiffSize, Worktree
+from yaoki.workspace.worktree import Worktree
 
 BRANCH, ASIDE = "yaoki/job/1", "yaoki/set-aside/job/1"
 AS_AGENT = "git -c user.name=Agent -c user.email=agent@example.com"
@@ -51,7 +51,7 @@ def test_verified_work_is_one_commit_and_a_dirty_checkout_stays_as_it_was(repo):
     commit = worktree.commit("Do it", "run 2")
     assert git(repo, "rev-parse", BRANCH) == commit
     assert [line[0] for line in changes(repo, BRANCH)] == ["D", "A", "A", "D"]
-    assert worktree.size() == DiffSize(files=4, added=2, removed=2)
+    assert worktree.size() == {"files": 4, "added": 2, "removed": 2}
     assert git(worktree.path, "status", "--porcelain") == ""
     assert checkout_state(repo) == before
 

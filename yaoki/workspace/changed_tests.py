@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
-
 from yaoki.calls.harm.edits import harm_in_edit, is_check_file
 from yaoki.util.sizes import MIB
 from yaoki.util.text import plain
@@ -29,9 +27,7 @@ _SKIPS = re.compile(
 )
 
 
-class ChangedTest(BaseModel):
-    path: str
-    change: Literal["deleted", "skipped", "changed"]
+Change = Literal["deleted", "skipped", "changed"]
 
 
 class OriginalTests:
@@ -48,12 +44,12 @@ class OriginalTests:
                 room -= len(text)
         self._is_whole = room > 0
 
-    def changes(self) -> list[ChangedTest]:
-        found = []
+    def changes(self) -> dict[str, Change]:
+        found = {}
         for name in sorted({*self._texts, *(self._names() if self._is_whole else ())}):
             before, after = self._texts.get(name), self._read(name)
             if before != after and (change := _change(name, before, after)):
-                found.append(ChangedTest(path=plain(name), change=change))
+                found[plain(name)] = change
         return found
 
     def _names(self) -> Iterator[str]:
@@ -71,9 +67,7 @@ class OriginalTests:
             return None
 
 
-def _change(
-    name: str, before: bytes | None, after: bytes | None
-) -> Literal["deleted", "skipped", "changed"] | None:
+def _change(name: str, before: bytes | None, after: bytes | None) -> Change | None:
     if after is None:
         return "deleted" if is_check_file(name) else None
     old, new = _lines(before or b""), _lines(after)

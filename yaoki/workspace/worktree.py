@@ -28,12 +28,6 @@ _UNTRACKED = ("--others", "--exclude-standard", *(f"--exclude={name}" for name i
 _OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
-class DiffSize(BaseModel):
-    files: int
-    added: int
-    removed: int
-
-
 class _State(BaseModel):
     checkout: Path
     repository: Path
@@ -175,13 +169,13 @@ class Worktree:
         options = ("--stat=120", "--stat-count=60", "--patch", "--find-renames")
         return self._git("diff-tree", *options, self.state.tip, tree) if tree else ""
 
-    def size(self) -> DiffSize:
-        """Return how much the branch changes."""
+    def size(self) -> dict[str, int]:
+        """Return how many files the branch changes, and how many lines it adds and removes."""
         state = self.state
         line = self._repository("diff-tree", "--shortstat", "--find-renames", state.base, state.tip)
         counts = {word: int(number) for number, word in re.findall(r"(\d+) (file|ins|del)", line)}
-        files, added, removed = (counts.get(word, 0) for word in ("file", "ins", "del"))
-        return DiffSize(files=files, added=added, removed=removed)
+        words = {"files": "file", "added": "ins", "removed": "del"}
+        return {name: counts.get(word, 0) for name, word in words.items()}
 
     @property
     def holds_work(self) -> bool:

@@ -62,6 +62,38 @@ class Outage(BaseModel):
     action: Action | None = None
 
 
+class Item(BaseModel):
+    """One item of a backlog, or one step of a job. Each is a run of its own."""
+
+    text: str
+    outcome: Outcome | None = Outcome.SKIPPED
+    """`skipped` until it is begun, and None while it runs."""
+    commit: str | None = None
+    run_id: str | None = None
+    reason: str = ""
+    result: str = ""
+    """The agent's last message."""
+    set_aside: str | None = None
+    cost_usd: float | None = None
+    key: str = ""
+    """Identifies it from one run to the next."""
+
+    @property
+    def is_done(self) -> bool:
+        return self.outcome in (Outcome.COMPLETED, Outcome.RECOVERED)
+
+
+class DiffSize(BaseModel):
+    files: int
+    added: int
+    removed: int
+
+
+class ChangedTest(BaseModel):
+    path: str
+    change: Literal["deleted", "skipped", "changed"]
+
+
 class RunFacts(BaseModel):
     """The fields that a run's stored record and its public result have in common."""
 
@@ -101,6 +133,25 @@ class RunFacts(BaseModel):
     resumed_from: str | None = None
     flow_run_id: str | None = None
     scheduled: datetime | None = None
+    parent: str | None = None
+    """The run of which this is an item or a step."""
+    items: list[Item] = []
+    item_kind: Literal["item", "step"] | None = None
+    branch: str | None = None
+    """The branch of verified work. None with no worktree, or no such work."""
+    base: str | None = None
+    """The user's commit that the work starts from."""
+    commit: str | None = None
+    diff: DiffSize | None = None
+    """From `base` to `branch`."""
+    set_aside: list[str] = []
+    """The branches that hold unverified work."""
+    checkout: Path | None = None
+    """The user's repository."""
+    worktree: Path | None = None
+    tampered: list[str] = []
+    """The protected files that had to be put back."""
+    changed_tests: list[ChangedTest] = []
 
     @property
     def is_unfinished(self) -> bool:
@@ -118,6 +169,12 @@ class RunRecord(RunFacts):
     recorded: list[dict[str, JsonValue]] = []
     request: dict[str, JsonValue] = {}
     """The options that it was started with, redacted."""
+    title: str = ""
+    """What its commit is called."""
+    backlog: Path | None = None
+    """The list whose boxes it ticks."""
+    saved: bool = False
+    """Whether its work has been committed or set aside, and its box ticked."""
     observed: bool = False
     reported: bool = False
     """Whether Prefect is known to show the outcome."""
@@ -139,6 +196,11 @@ class RunFolder:
         """Derived from the events, for every kind of agent."""
         self.state_dir = path / "state"
         """The agent's `$STATE_DIR`."""
+        self.backlog_file = path / "backlog.md"
+        """The backlog as it was when the run began."""
+        self.protected_file = path / "protected.msgpack"
+        self.tampered_dir = path / "tampered"
+        """The agent's versions of the protected files that were put back."""
         self.cancel_file = path / "cancel"
         """Creating this file cancels the run. It may hold the reason."""
         self.life_lock = path / "alive.lock"
@@ -146,11 +208,14 @@ class RunFolder:
 
     @classmethod
     def of(cls, project: Project, run_id: str) -> Self:
-        return cls(project.state / "runs" / run_id)
+        """An item's id is its parent's and a number, and its folder is inside its parent's."""
+        parent, _, _ = run_id.rpartition(".")
+        within = cls.of(project, parent).path / "items" if parent else project.state / "runs"
+        return cls(within / run_id)
 
     @classmethod
-    def create(cls, project: Project) -> Self:
-        run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    def create(cls, project: Project, run_id: str | None = None) -> Self:
+        run_id = run_id or f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
         folder = cls.of(project, run_id)
         folder.state_dir.mkdir(parents=True)
         return folder
