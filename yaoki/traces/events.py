@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
 
+from yaoki.traces.marks import HELD_MARK
+
 TRACE_VERSION = 1
 
 
@@ -106,8 +108,14 @@ class ToolEnd(_Event):
     output: str = ""
 
     @property
+    def held(self) -> bool:
+        """Whether a hook held the call back. It never ran, so it neither failed nor worked."""
+        return self.ok is not True and HELD_MARK in self.output
+
+    @property
     def failed(self) -> bool:
-        return self.ok is False or (self.ok is None and bool(self.exit_code))
+        went_wrong = self.ok is False or (self.ok is None and bool(self.exit_code))
+        return went_wrong and not self.held
 
 
 class Alive(_Event):
