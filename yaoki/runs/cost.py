@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from yaoki.config.prices import PriceList, Tokens
 from yaoki.config.settings import Job
@@ -32,6 +33,33 @@ class Spending:
     unpriced_models: list[str] = field(default_factory=list)
 
 
+class HasSpending(Protocol):
+    """A `Spending`, or a run's record or result."""
+
+    @property
+    def tokens(self) -> int: ...
+    @property
+    def cached_tokens(self) -> int: ...
+    @property
+    def output_tokens(self) -> int: ...
+    @property
+    def cost_usd(self) -> float | None: ...
+    @property
+    def unpriced_models(self) -> list[str]: ...
+
+
+def describe_spending(run: HasSpending) -> str:
+    """Return the cost and the tokens in one line, or nothing if the agent reported neither."""
+    cached = f", {run.cached_tokens:,} of them cached" if run.cached_tokens else ""
+    output = f"; {run.output_tokens:,} out" if run.output_tokens else ""
+    tokens = f" ({run.tokens:,} tokens in{cached}{output})" if run.tokens else ""
+    if run.cost_usd is not None:
+        return dollars(run.cost_usd) + tokens
+    if run.unpriced_models:
+        return f"unknown: `{one_line(run.unpriced_models[0])}` has no price{tokens}"
+    return tokens and f"unknown{tokens}"
+
+
 def dollars(amount: float) -> str:
     """Format an amount in cents, or in two digits of a cent, so that only zero looks free."""
     return f"${amount:,.2f}" if amount >= 0.01 or not amount else f"${max(amount, 1e-4):.4f}"
@@ -54,8 +82,13 @@ def check_cap(job: Job, fallback: Job, prices: PriceList) -> None:
             raise InputError(_no_price(each.model, whose))
 
 
+def _cap_reached(cap: float, spent: float) -> str:
+    return f"The run reached its cost cap of {dollars(cap)} (cost_usd): it spent {dollars(spent)}."
+
+
 def _no_price(model: str, whose: str = "model") -> str:
-    name = one_line(model)
+    if not (name := one_line(model)):
+        return "The cost cap (cost_usd) cannot be enforced: a model call came with no cost."
     return (
         f"The cost cap (cost_usd) cannot be enforced: the {whose} `{name}` has no known price. "
         f"Add [prices.{json.dumps(name)}] to yaoki.toml, with `input` and `output` in dollars "
@@ -220,15 +253,9 @@ class Budget:
         if self._cap is None:
             return None
         if (spent := self.meter.known_usd or 0) >= self._cap:
-            return (
-                f"The run reached its cost cap of {dollars(self._cap)} (cost_usd): "
-                f"it spent {dollars(spent)}."
-            )
-        if not (unpriced := self.meter.unpriced):
-            return None
-        if unpriced[-1]:
-            return _no_price(unpriced[-1])
-        return "The cost cap (cost_usd) cannot be enforced: a model call came with no cost."
+            return _cap_reached(self._cap, spent)
+        unpriced = self.meter.unpriced
+        return _no_price(unpriced[-1]) if unpriced else None
 
     def _after_cap(self, event: Event, *, is_new_call: bool) -> None:
         match event:
@@ -238,3 +265,42 @@ class Budget:
                 self._stop_at = math.inf
             case events.End(ok=False) | events.Check(ok=False) | events.Intervention():
                 self._stop_at = -math.inf
+
+
+class SharedBudget:
+    """One cap for several runs in a row, such as the items of a backlog."""
+
+    def __init__(self, cap: float | None) -> None:
+        self._cap = cap
+        self._runs: list[HasSpending] = []
+
+    def add(self, run: HasSpending) -> None:
+        """Count a finished run. One that reported no model call adds nothing."""
+        if run.tokens or run.unpriced_models or run.cost_usd is not None:
+            self._runs.append(run)
+
+    @property
+    def spending(self) -> Spending:
+        runs = self._runs
+        return Spending(
+            sum(run.tokens for run in runs),
+            sum(run.cached_tokens for run in runs),
+            sum(run.output_tokens for run in runs),
+            total_cost(run.cost_usd for run in runs),
+            sorted({model for run in runs for model in run.unpriced_models}),
+        )
+
+    @property
+    def remaining(self) -> float | None:
+        """The next run's cap. It is above zero unless there is a reason to stop."""
+        spent = sum(run.cost_usd or 0 for run in self._runs)
+        return None if self._cap is None else round(self._cap - spent, _DECIMALS)
+
+    def reason_to_stop(self) -> str | None:
+        if self._cap is None or (remaining := self.remaining) is None:
+            return None
+        if remaining <= 0:
+            return _cap_reached(self._cap, self._cap - remaining)
+        if self._runs and (spending := self.spending).cost_usd is None:
+            return _no_price(next(iter(spending.unpriced_models), ""))
+        return None
