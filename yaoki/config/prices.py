@@ -11,12 +11,13 @@ Dollars = Annotated[float, Field(ge=0, le=1e9)]
 
 
 class Tokens(NamedTuple):
-    """The counts of one call. No token is in two of them."""
+    """The counts of one call. No token is in two of the first four."""
 
     input: int = 0
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0
 
 
 class Price(BaseModel):
@@ -62,9 +63,11 @@ def _listed_cost(model: str, call: Tokens) -> float | None:
         input_tokens=call.input + call.cache_read + call.cache_write,
         cache_read_tokens=call.cache_read,
         cache_write_tokens=call.cache_write,
+        cache_write_1h_tokens=min(call.cache_write_1h, call.cache_write),
         output_tokens=call.output,
     )
+    provider, _, name = model.partition("/") if "/" in model else (None, "", model)
     try:
-        return float(genai_prices.calc_price(usage, model).total_price)
+        return float(genai_prices.calc_price(usage, name, provider_id=provider).total_price)
     except LookupError:
         return None

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic_core import from_json
@@ -100,6 +101,20 @@ class FileTail:
         lines = self._splitter.feed(chunk)
         self.warnings |= self._splitter.warnings
         return lines
+
+
+class FileTails:
+    """Follows a set of files that grows, such as the logs of an agent's sub-agents."""
+
+    def __init__(self, *, ignoring: Iterable[Path] = ()) -> None:
+        self._ignored = set(ignoring)
+        self._tails: dict[Path, FileTail] = {}
+
+    def new_lines(self, found: Iterable[Path]) -> list[str]:
+        """Return the new lines of these files, and of all that were found before."""
+        for path in sorted(set(found) - self._ignored - self._tails.keys()):
+            self._tails[path] = FileTail(path)
+        return [line for tail in self._tails.values() for line in tail.new_lines()]
 
 
 class OutputTail:

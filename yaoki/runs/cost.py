@@ -18,6 +18,7 @@ _DECIMALS = 8  # so that ten calls at $0.10 reach a cap of $1
 # Claude Code says at start-up which model one of these stands for.
 _CLAUDE_ALIAS = re.compile(r"(default|best|haiku|sonnet|opus|opusplan)(\[\w+\])?", re.IGNORECASE)
 
+_REPLIES_WITHOUT_USAGE = 3  # usage may trail a reply, but not by this many
 _LAST_REPLY_TO_END_S = 5.0
 _LAST_REPLY_TO_END_COMMAND_S = 0.5  # a command need not report its calls, so it may be busy
 
@@ -101,13 +102,24 @@ class _Session:
     """The totals of one session. An agent's own running total starts again with each."""
 
     is_command: bool = False
-    model: str = ""
-    usd: float | None = None
+    replies: int = 0
+    counted_usd: float | None = None
+    reported_usd: float | None = None
     unpriced: set[str] = field(default_factory=set)
-    """The models of the calls that `usd` lacks. An unnamed model is an empty string."""
+    """The models of the calls that neither sum includes. An unnamed model is an empty string."""
     billed_tokens: int = 0
     context_tokens: int = 0
     """The sum over its replies, for an agent that reports no usage."""
+
+    @property
+    def usd(self) -> float | None:
+        """The agent's own total includes the calls that it hides, but comes late or not at all."""
+        sums = [usd for usd in (self.counted_usd, self.reported_usd) if usd is not None]
+        return max(sums, default=None)
+
+    @property
+    def is_unmetered(self) -> bool:
+        return self.replies >= _REPLIES_WITHOUT_USAGE and self.usd is None and not self.unpriced
 
 
 class CostMeter:
@@ -134,7 +146,8 @@ class CostMeter:
 
     @property
     def unpriced(self) -> list[str]:
-        return sorted({model for each in self._sessions for model in each.unpriced})
+        unnamed = {"" for each in self._sessions if each.is_unmetered}
+        return sorted(unnamed.union(*(each.unpriced for each in self._sessions)))
 
     @property
     def spending(self) -> Spending:
@@ -150,6 +163,7 @@ class CostMeter:
             case Usage():
                 self._on_usage(event, session)
             case Model():
+                session.replies += 1
                 self._counts_replies |= bool(event.context_tokens)
                 session.context_tokens += max(event.context_tokens or 0, 0)
                 if session.is_command or event.cost_usd is not None:
@@ -159,25 +173,18 @@ class CostMeter:
                 session.context_tokens += max(event.context_tokens or 0, 0)
 
     def _on_usage(self, usage: Usage, session: _Session) -> None:
-        model = usage.model or session.model
-        if usage.lane is None:
-            session.model = model
+        model = usage.model or ""
         if self._prices and self._prices.is_own(model):
             usage.session_cost_usd = None  # the agent knows nothing of the user's price
-        if usage.session_cost_usd is not None:
-            self._on_session_cost(usage.session_cost_usd, session)
+        if usage.session_cost_usd:
+            session.reported_usd = max(session.reported_usd or 0, usage.session_cost_usd)
+            session.unpriced.clear()
         elif usage.input_tokens or usage.output_tokens or usage.cost_usd is not None:
             if self._prices and usage.cost_usd is None:
                 cost = self._prices.cost(model, _tokens(usage))
                 usage.cost_usd = None if cost is None else round(cost, _DECIMALS)
             session.billed_tokens += usage.input_tokens or 0
             self._add_call(usage, model)
-
-    def _on_session_cost(self, total: float, session: _Session) -> None:
-        """Take the agent's own total if it is higher, since it includes calls that it hides."""
-        if total:
-            session.usd = max(session.usd or 0, total)
-            session.unpriced.clear()
 
     def _add_call(self, call: Model | Usage, model: str) -> None:
         session = self._sessions[-1]
@@ -187,13 +194,13 @@ class CostMeter:
         if call.cost_usd is None:
             session.unpriced.add(model)
         else:
-            session.usd = (session.usd or 0) + call.cost_usd
+            session.counted_usd = (session.counted_usd or 0) + call.cost_usd
 
 
 def _tokens(usage: Usage) -> Tokens:
     read, written = usage.cached_tokens or 0, usage.cache_write_tokens or 0
     fresh = max((usage.input_tokens or 0) - read - written, 0)
-    return Tokens(fresh, usage.output_tokens or 0, read, written)
+    return Tokens(fresh, usage.output_tokens or 0, read, written, usage.cache_write_1h_tokens or 0)
 
 
 def spending_in(trace: Iterable[Event]) -> Spending:
@@ -228,12 +235,12 @@ class Budget:
             self._end_within_s = (
                 _LAST_REPLY_TO_END_COMMAND_S if is_command else _LAST_REPLY_TO_END_S
             )
-        if isinstance(event, Model | events.ToolStart):
+        if isinstance(event, Model | events.ToolStart | events.ToolEnd):
             self._is_working = isinstance(event, events.ToolStart) or event.lane is not None
         if self._reason:
             self._after_cap(event, is_new_call=self.meter.calls > calls)
         elif isinstance(event, Model | Usage) and (reason := self._breach()):
-            may_be_last = self._has_check and not self._is_working
+            may_be_last = self._has_check and not self._is_working and event.lane is None
             self._reason = reason
             self._stop_at = (event.t or 0) + self._end_within_s if may_be_last else -math.inf
 

@@ -75,16 +75,17 @@ class Model(_Event):
 class Usage(_Event):
     """What one model call used. It is its own event, since an agent may report it late.
 
-    With no counts, it only names the model or gives the agent's own running total.
+    In place of counts, it may give the agent's own running total.
     """
 
     type: Literal["usage"] = "usage"
     model: str | None = None
-    """Unset, it is the model that the session last named."""
     input_tokens: _Count | None = None
     """All input, including what was read from the cache or written to it."""
     cached_tokens: _Count | None = None
     cache_write_tokens: _Count | None = None
+    cache_write_1h_tokens: _Count | None = None
+    """The part of `cache_write_tokens` that is kept for an hour, which costs more."""
     output_tokens: _Count | None = None
     """All output, including reasoning."""
     cost_usd: _Dollars | None = None

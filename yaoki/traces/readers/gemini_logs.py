@@ -56,7 +56,7 @@ class GeminiChat(Reader):
     def finish(self) -> Iterator[Event]:
         for message in self._messages.values():
             self._now = message["timestamp"].epoch
-            words = message["content"].prose
+            words = _without_hook_text(message["content"].prose)
             match message["type"].text:
                 case "user" if words and not words.startswith("<session_context>"):
                     yield self._note_prompt(words)
@@ -81,10 +81,16 @@ class GeminiChat(Reader):
                 yield from self._calls.end(str(position), _outcome(call))
 
 
+def _without_hook_text(text: str) -> str:
+    """Cut what a hook appended to a prompt or a result, where it would hide the exit code."""
+    before, found, _ = text.rpartition("<hook_context>")
+    return before.rstrip() if found and text.endswith("</hook_context>") else text
+
+
 def _outcome(call: Node) -> ToolResult:
     parts = list(call["result"]) or [call["result"]]
     response = parts[0]["functionResponse"]["response"]
-    output = (response["error"] or response["output"] or call["result"]).prose
+    output = _without_hook_text((response["error"] or response["output"] or call["result"]).prose)
     if call["status"].text != "success" or response["error"]:
         return parse_gemini_shell_result(output or call["resultDisplay"].text)._replace(ok=False)
     if call["name"].text == "run_shell_command":
