@@ -13,6 +13,7 @@ from unittest import mock
 import pytest
 
 from tests.agents.installed import agent_environment
+from tests.memory.ledgers import line
 from tests.support import json_lines, yaoki
 from yaoki.agents.antigravity.sdk_adapter import Antigravity
 from yaoki.config.settings import Job
@@ -20,6 +21,7 @@ from yaoki.drill.fake_model.exchange import ToolCall
 from yaoki.drill.fake_model.gemini import Gemini
 from yaoki.drill.fake_model.script import Refuse, Run, Say
 from yaoki.drill.fake_model.server import ScriptedModel
+from yaoki.memory.recall.hints import prepare_hints
 from yaoki.process.child import KeptProcess
 from yaoki.traces.events import End
 
@@ -130,6 +132,20 @@ def test_each_reply_and_call_is_reported_in_order_with_its_exit_code(long_turn):
         (True, 0, "fine"),
     ]
     assert events[-1] == End(ok=True, text="Done.")
+
+
+def test_a_call_that_failed_before_is_held_back_once(turn, project, tmp_path):
+    project.ledger_file.write_text(line(command="echo x >> old.log", fix="use new.log"))
+    prepare_hints(project, tmp_path / "state")
+    seen = []
+
+    def again(request):
+        seen.append(request.text)
+        return shell("echo x >> old.log")
+
+    assert [(end.held, end.failed) for end in ends(turn(again, again))] == [(1, 0), (0, 0)]
+    assert ["use new.log" in text for text in seen] == [False, True]
+    assert (project.root / "old.log").read_text() == "x\n"
 
 
 def test_the_shell_has_the_network_by_default(long_turn):

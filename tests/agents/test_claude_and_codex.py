@@ -1,13 +1,12 @@
 """What must hold for both programs. Each test runs the real one."""
 
-import json
 import shutil
 import sys
-from datetime import UTC, datetime
 
 import pytest
 
 from tests.agents.installed import needs, of_type, rig_for
+from tests.memory.ledgers import line, write
 from tests.support import json_lines
 from yaoki.agents.registry import AGENTS
 from yaoki.config.settings import Job
@@ -90,17 +89,20 @@ def test_a_refused_model_call_is_reported_by_kind(rig, kind):
     assert not any(end.ok for end in of_type(events, "end"))
 
 
-def test_a_known_error_gets_its_fix_before_the_next_attempt(rig, project):
-    record = {"ts": datetime.now(UTC).isoformat(), "task": "t", "tool": "sh", "tags": []}
-    record |= {"error": "error: widget cache is locked", "fix": "run unlock-widgets first"}
-    (rig.workspace / "failures.jsonl").write_text(json.dumps(record))
+def test_a_known_fix_comes_after_its_error_and_once_before_its_call(rig, project):
+    locked = line("error: widget cache is locked", fix="run unlock-widgets first")
+    write(project, locked, line("no such log", fix="use new.log", command="echo x >> old.log"))
     prepare_hints(project, rig.state_dir)
     adapter = rig.adapter()
     replies = Run("echo other trouble; false"), Run("echo error: widget cache is locked; false")
-    rig.run(adapter, adapter.start("The task."), *replies)
+    events = rig.run(adapter, adapter.start("The task."), *replies, *[Run("echo x >> old.log")] * 2)
 
-    assert ["unlock-widgets" in request.text for request in rig.model.requests] == [0, 0, 1]
-    assert len(json_lines((rig.state_dir / LESSONS_FILE).read_text())) == 1
+    requests = rig.model.requests
+    assert ["unlock-widgets" in request.text for request in requests] == [0, 0, 1, 1, 1]
+    assert ["use new.log" in request.text for request in requests] == [0, 0, 0, 1, 1]
+    assert [(end.held, end.failed) for end in of_type(events, "tool_end")[2:]] == [(1, 0), (0, 0)]
+    assert (rig.workspace / "old.log").read_text() == "x\n"
+    assert len(json_lines((rig.state_dir / LESSONS_FILE).read_text())) == 2
 
 
 def test_a_command_cannot_append_to_the_ledger(rig):

@@ -33,6 +33,7 @@ _TOOL_TIMEOUTS = (
     "BASH_DEFAULT_BACKGROUND_TIMEOUT_MS",
     "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS",
 )
+_HOOK_EVENTS = ("PreToolUse", "PostToolUseFailure")
 _ALLOWED = {"read": [], "edit": [], "shell": ["Bash", "WebFetch", "WebSearch"]}
 # Named outright, because the user's own settings may allow them.
 _DENIED = {"read": ["Bash", "Edit", "Write", "NotebookEdit"], "edit": ["Bash"], "shell": []}
@@ -110,7 +111,7 @@ class Claude(InstalledAgent):
         deny += [f"Edit(/{_escape_pattern(path)})" for path in self._ledgers]
         settings: dict[str, object] = {
             "permissions": {"allow": allow, "deny": deny},
-            "hooks": {"PostToolUseFailure": [{"hooks": [self._hint_hook]}]},
+            "hooks": {event: [{"hooks": [self._hint_hook]}] for event in _HOOK_EVENTS},
         }
         if job.sandbox:
             settings["sandbox"] = {

@@ -21,8 +21,7 @@ _WORK = Model | ToolStart | ToolEnd | Compaction
 _PLAN_TOOL = "update_plan"
 _LOG_LAG_S = 1.0
 _PROMPT_CHARS = 1_000_000  # Codex refuses 2**20, and the lessons need room
-
-_HOOK_KEY = "/<session-flags>/config.toml:post_tool_use:0:0"
+_HOOK_EVENTS = {"PreToolUse": "pre_tool_use", "PostToolUse": "post_tool_use"}
 
 
 class Codex(InstalledAgent):
@@ -159,11 +158,11 @@ class CodexConfig:
 
     def add_hook(self, hook: Mapping[str, object]) -> None:
         """Add a hook and trust its hash, for this process only. Codex runs no untrusted hook."""
-        identity = {"event_name": "post_tool_use", "hooks": [{**hook, "async": False}]}
-        canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-        digest = hashlib.sha256(canonical.encode()).hexdigest()
-        self._set("hooks.PostToolUse", [{"hooks": [hook]}])
-        self._set("hooks.state", {_HOOK_KEY: {"trusted_hash": f"sha256:{digest}"}})
+        trusted = {}
+        for event, name in _HOOK_EVENTS.items():
+            self._set(f"hooks.{event}", [{"hooks": [hook]}])
+            trusted[f"/<session-flags>/config.toml:{name}:0:0"] = trust_in_hook(name, hook)
+        self._set("hooks.state", trusted)
 
     def add_mcp_server(self, name: str, server: McpServer, *, timeout_ms: int) -> None:
         """Add a server. Its values go in the environment if they can, to keep them out of `ps`."""
@@ -193,6 +192,13 @@ class CodexConfig:
             return Node(tomllib.loads((self._home / "config.toml").read_text("utf-8-sig")))
         except (OSError, ValueError):  # Codex reports a broken file better than yaoki could
             return Node()
+
+
+def trust_in_hook(event_name: str, hook: Mapping[str, object]) -> dict[str, str]:
+    """Return the entry of `hooks.state` with which Codex trusts this hook."""
+    identity = {"event_name": event_name, "hooks": [{**hook, "async": False}]}
+    canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return {"trusted_hash": f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"}
 
 
 def _can_be_read_only(path: str) -> bool:

@@ -1,19 +1,23 @@
-"""Answer a known error with its fix. Claude Code and Codex run this as a hook after a call."""
+"""Give a supervised run its fixes. Claude Code and Codex run this hook before and after a call."""
 
-import json
 import sys
 from pathlib import Path
 
-from yaoki.memory.recall.hints import take_hint
+from yaoki.agents.hook_protocol import BEFORE_CALL, HookEvent
+from yaoki.memory.recall.held_calls import hold_in_run
 
 
 def main() -> None:
-    call = json.load(sys.stdin.buffer)
-    output = call.get("error") or call.get("tool_response")
-    if isinstance(output, str) and (hint := take_hint(Path(sys.argv[1]), output)):
-        context = f"yaoki has a note on this error from an earlier run:\n{hint}"
-        answer = {"hookEventName": call["hook_event_name"], "additionalContext": context}
-        print(json.dumps({"hookSpecificOutput": answer}))
+    event, state_dir = HookEvent.read(), Path(sys.argv[1])
+    if event.name in BEFORE_CALL:
+        session_id, cwd = event.text("session_id"), event.text("cwd")
+        if reason := hold_in_run(state_dir, session_id, event.commands, cwd):
+            event.deny(reason)
+    elif output := event.failing_output:
+        from yaoki.memory.recall.hints import take_hint  # too slow to load before every call
+
+        if hint := take_hint(state_dir, output):
+            event.add_context(hint)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from google.antigravity.proto import localharness_pb2
 from yaoki.agents.antigravity.sdk_adapter import TurnRequest
 from yaoki.agents.antigravity.sdk_events import TIMER_TOOL, EventConverter
 from yaoki.config.settings import Job, McpServer
+from yaoki.memory.recall.held_calls import commands_of_call, hold_in_run
 from yaoki.memory.recall.hints import take_hint
 from yaoki.process.activity import IdleServers
 from yaoki.traces.api_errors import error_reason
@@ -167,7 +168,7 @@ class _Runner:
 
     def _hooks(self) -> list[hooks.Hook]:
         async def before(call: types.ToolCall) -> types.HookResult:
-            if reason := _denial_reason(call, self._turn.job, self._data_dir):
+            if reason := _denial_reason(call, self._turn.job, self._data_dir) or self._hold(call):
                 return types.HookResult(allow=False, message=reason)
             self._events.call_started(call)
             return types.HookResult(allow=True)
@@ -184,6 +185,11 @@ class _Runner:
             hooks.post_tool_call(after),
             hooks.on_tool_error(failed),
         ]
+
+    def _hold(self, call: types.ToolCall) -> str | None:
+        tool = call.name.value if isinstance(call.name, Tool) else call.name
+        commands, turn = commands_of_call(tool, call.args), self._turn
+        return hold_in_run(self._state_dir, turn.session_id, commands, str(turn.job.workspace))
 
     async def _call_ended(self, call_id: str | None, output: str, *, ok: bool) -> None:
         # The runtime waits for this hook, so a lesson sent here is in its very next request.

@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yaoki.memory.matching.matcher import ErrorIndex
+from yaoki.memory.recall.held_calls import HOLDS_FILE, claim, index_of, log_lesson
+from yaoki.memory.recall.held_calls import LESSONS_FILE as LESSONS_FILE
+from yaoki.traces.marks import HELD_MARK
 from yaoki.util.files import write_atomically
 
 if TYPE_CHECKING:
@@ -14,46 +17,48 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-LESSONS_FILE = "lessons.jsonl"
 _HINTS_FILE = "hints.json"
 _GIVEN_FOLDER = "hints-given"
 _MOST_HINTS = 2000
 
 
-def prepare_hints(project: "Project", state_dir: Path, redactor: "Redactor | None" = None) -> None:
-    """Save the fixes that a run may be given, so that no hook has to read the ledger."""
-    from yaoki.memory.recall.lessons import lesson_line
+def prepare_hints(project: "Project", folder: Path, redactor: "Redactor | None" = None) -> None:
+    """Save the fixes to give before a call and after an error, so that no hook reads the ledger."""
+    from yaoki.memory.recall.holds import hold_of, records_to_hold
+    from yaoki.memory.recall.lessons import error_hint, held_reason
     from yaoki.memory.recall.search import for_agent, proven_lessons
 
     records = proven_lessons(project, _MOST_HINTS)
     # The error is only matched against raw output, never shown, so it is not redacted.
     hints = [
-        (record.id, record.error, lesson_line(shown))
+        (record.id, record.error, error_hint(shown))
         for record, shown in zip(records, for_agent(records, redactor), strict=True)
     ]
-    (state_dir / _GIVEN_FOLDER).mkdir(parents=True, exist_ok=True)
-    write_atomically(state_dir / _HINTS_FILE, json.dumps(hints, ensure_ascii=False))
+    held = for_agent(records_to_hold(project), redactor)
+    holds = (hold_of(record)._replace(reason=held_reason(record)) for record in held)
+    (folder / _GIVEN_FOLDER).mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / _HINTS_FILE, json.dumps(hints, ensure_ascii=False))
+    write_atomically(folder / HOLDS_FILE, index_of(hold for hold in holds if hold.commands))
 
 
 def take_hint(state_dir: Path, output: str) -> str | None:
     """Return the lesson for a failing call's output, unless this run has had it. Never raise."""
     try:
-        hints = json.loads((state_dir / _HINTS_FILE).read_bytes())
-        for position in ErrorIndex(error for _, error, _ in hints).matches(output):
-            record_id, _, text = hints[position]
-            if _is_first_to_claim(state_dir / _GIVEN_FOLDER / str(position)):
-                event = {"type": "lesson", "id": record_id, "text": text}
-                with (state_dir / LESSONS_FILE).open("ab", buffering=0) as lessons:
-                    lessons.write(f"{json.dumps(event, ensure_ascii=False)}\n".encode())
-                return str(text)
+        if hint := claim_hint(state_dir, state_dir / _GIVEN_FOLDER, output):
+            log_lesson(state_dir, *hint)
+            return hint[1]
     except Exception as error:  # the agent can damage these files; its call must go on
         logger.debug("No hint could be given: %r.", error)
     return None
 
 
-def _is_first_to_claim(marker: Path) -> bool:
-    try:
-        marker.touch(exist_ok=False)
-    except FileExistsError:
-        return False
-    return True
+def claim_hint(index_dir: Path, given_dir: Path, output: str) -> tuple[str, str] | None:
+    """Return the record's id and the text of the best hint that `given_dir` does not list yet."""
+    if HELD_MARK in output:  # the reason for a held call quotes an error
+        return None
+    hints = json.loads((index_dir / _HINTS_FILE).read_bytes())
+    for position in ErrorIndex(error for _, error, _ in hints).matches(output):
+        record_id, _, text = hints[position]
+        if claim(given_dir / f"hint-{record_id}"):
+            return record_id, text
+    return None

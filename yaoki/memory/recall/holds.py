@@ -1,0 +1,69 @@
+"""Chooses the calls to hold back: those with a proven fix that have not worked since."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from yaoki.config.project import Project
+from yaoki.memory.ledger.record import Record, digest, has_expired, withhold_harm
+from yaoki.memory.ledger.store import Forgotten
+from yaoki.memory.ledger.transaction import read_ledger, transaction
+from yaoki.memory.recall.held_calls import Hold, commands_in, step_name
+from yaoki.memory.recall.ranking import precedence
+from yaoki.util.files import write_atomically
+
+_QUOTED = re.compile(r"`([^`]+)`")
+_REPLACES_CALL = re.compile(r"(?i)\b(?:in place of|instead|rather than)\b")
+
+
+def records_to_hold(project: Project) -> list[Record]:
+    """Return the best record with a fix for each call that is held back. They are not redacted."""
+    ledger = read_ledger(project)
+    forgotten, worked = Forgotten(ledger), _worked(project)
+    dated = [
+        (record.time(project), record)
+        for record in ledger.live.records_containing(b'"command"')
+        if record.command and record not in forgotten and not has_expired(record, project)
+    ]
+    best: dict[str, Record] = {}
+    for time, record in sorted(dated, key=precedence):
+        commands = commands_in(record.command or "")
+        has_worked = worked.get(key := _key(commands), 0) >= time.timestamp()
+        if commands and not has_worked and (judged := withhold_harm(record)).fix:
+            best[key] = judged
+    return [record for record in best.values() if record.hold]
+
+
+def hold_of(record: Record) -> Hold:
+    """Return the record's call, and the steps that its fix puts before that call."""
+    commands = commands_in(record.command or "")
+    quoted = [] if _REPLACES_CALL.search(record.fix) else _QUOTED.findall(record.fix)
+    steps = [step for line in quoted for step in commands_in(line) if step not in commands]
+    return Hold(commands, list(map(step_name, steps)), record.id)
+
+
+def release(project: Project, worked_at: Mapping[tuple[str, ...], float]) -> None:
+    """Note when calls worked, in epoch seconds. Only a later failure holds one back again."""
+    with transaction(project):
+        worked = _worked(project)
+        for commands, time in worked_at.items():
+            key = _key(list(commands))
+            worked[key] = max(time, worked.get(key, 0))
+        write_atomically(_worked_file(project), msgspec.json.encode(worked))
+
+
+def _key(commands: list[str]) -> str:
+    return digest(*commands)
+
+
+def _worked(project: Project) -> dict[str, float]:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(_worked_file(project).read_bytes(), type=dict[str, float])
+    return {}
+
+
+def _worked_file(project: Project) -> Path:
+    return project.state / "worked-calls.json"
