@@ -1,5 +1,8 @@
 """`yaoki observe`."""
 
+import os
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from yaoki import api
@@ -9,13 +12,17 @@ from yaoki.config.project import Project
 from yaoki.memory.ledger.record import Record
 from yaoki.runs.store.lookup import find_trace
 from yaoki.util.errors import InputError
-from yaoki.util.text import counted
+from yaoki.util.text import counted, duration
+
+_PROGRESS_S = 2
 
 
 def observe(
-    traces: list[Path],
+    traces: list[Path] | None = None,
     /,
     *,
+    sessions: bool = False,
+    reword: bool = False,
     dry_run: bool = False,
     local_only: bool = False,
     task: str | None = None,
@@ -28,6 +35,10 @@ def observe(
     ----------
     traces
         Files in any format that `yaoki replay` reads, or runs by id or job.
+    sessions
+        Observe this project's new Claude Code, Codex and Gemini CLI sessions, in place of traces.
+    reword
+        With --sessions, let the small model word the fixes. Without it, no model is called.
     dry_run
         Show the records, and write nothing.
     local_only
@@ -36,6 +47,14 @@ def observe(
         The records' task, in place of the one that the trace names.
     """
     place = Project.at(project)
+    if sessions == bool(traces):
+        raise InputError("Give either traces or runs to observe, or --sessions.")
+    if sessions and task is not None:
+        raise InputError("--task cannot be used with --sessions: each session names its own.")
+    if not traces:
+        return _observe_sessions(
+            place, reword=reword and not local_only, dry_run=dry_run, json=json
+        )
     status = 0
     for given in traces:
         path = find_trace(place, given)
@@ -47,16 +66,57 @@ def observe(
             warn(f"yaoki: {error}")
             status = 2
             continue
-        for record in records:
-            if json:
-                print_json(record.as_json())
-            else:
-                _show(record)
+        _show(records, json=json)
         warn(f"{path}: {counted(len(records), 'new record')}{', not written' if dry_run else ''}.")
     return status
 
 
-def _show(record: Record) -> None:
-    say(f"{record.id}  {record.tool}: {record.error}")
-    withheld = record.withheld and f"Not taught, because {record.withheld}: {record.withheld_fix}"
-    say(f"{' ' * len(record.id)}  {record.fix or withheld or 'No fix was proven.'}")
+def _observe_sessions(project: Project, *, reword: bool, dry_run: bool, json: bool) -> int:
+    from yaoki.observers.sessions import QUIET_S, find_sessions, observe_sessions
+    from yaoki.small_model import SmallModel
+
+    small_model = SmallModel.configured(project.settings, os.environ) if reword else None
+    if reword and not small_model:
+        raise InputError("--reword needs GEMINI_API_KEY, and a project that is not local_only.")
+    paths = find_sessions(project, os.environ)
+    warn(f"Found {counted(len(paths), 'session')} of Claude Code, Codex or Gemini CLI here.")
+    result = observe_sessions(
+        project, paths, small_model=small_model, dry_run=dry_run, note=warn, progress=_progress()
+    )
+    _show(result.records, json=json)
+    fixes = sum(bool(record.fix) for record in result.records)
+    warn(
+        f"Observed {counted(result.observed, 'new session')}: "
+        f"{counted(len(result.records), 'new record')}, {fixes:,} with a fix"
+        f"{', not written' if dry_run else ''}."
+    )
+    if result.supervised:
+        warn(f"Left out {counted(result.supervised, 'session')} of yaoki's own runs.")
+    if result.growing:
+        warn(
+            f"{counted(result.growing, 'session')} may still go on, so only proven fixes were "
+            f"taken. The rest is taken after {duration(QUIET_S)} of quiet, if you run this again."
+        )
+    return 0
+
+
+def _progress() -> Callable[[int, int], None]:
+    shown_at: float | None = None
+
+    def show(done: int, total: int) -> None:
+        nonlocal shown_at
+        if shown_at is None or time.monotonic() - shown_at >= _PROGRESS_S:
+            shown_at = time.monotonic()
+            warn(f"Reading session {done + 1:,} of {total:,}.")
+
+    return show
+
+
+def _show(records: list[Record], *, json: bool) -> None:
+    for record in records:
+        if json:
+            print_json(record.as_json())
+            continue
+        say(f"{record.id}  {record.tool}: {record.error}")
+        harm = record.withheld and f"Not taught, because {record.withheld}: {record.withheld_fix}"
+        say(f"{' ' * len(record.id)}  {record.fix or harm or 'No fix was proven.'}")

@@ -1,0 +1,112 @@
+import hashlib
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.hooks.sessions import FAILS, WORKS, write_session
+from tests.memory.ledgers import rows_in
+from yaoki.agents.supervised import mark_supervised
+from yaoki.drill.fake_model.script import Say
+from yaoki.drill.fake_model.server import ScriptedModel
+from yaoki.observers.sessions import find_sessions
+from yaoki.runs.store.record import RunFolder, RunRecord
+from yaoki.traces.events import Start
+
+AGENTS = ["claude", "codex", "gemini"]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_past_sessions_become_records_once(agent, project, scratch_home, cli):
+    write_session(agent, scratch_home, project.root / "web", [FAILS, WORKS])
+    write_session(agent, scratch_home, f"{project.root}-old", [FAILS, WORKS])
+    write_session(agent, scratch_home, project.root.parent, [FAILS, WORKS])
+
+    assert len(cli("observe", "--sessions", "--dry-run", "--json").json) == 1
+    assert not rows_in(project.ledger_file)
+    first = cli("observe", "--sessions", "--json")
+    assert "Reading session 1 of 1." in first.err
+    assert [(row["task"], row["command"]) for row in first.json] == [
+        ("Write the report.", FAILS[0])
+    ]
+    assert "Observed 0 new sessions" in cli("observe", "--sessions").err
+    (project.state / "seen-sessions.json").write_text("damaged")
+    assert "Observed 1 new session: 0 new records" in cli("observe", "--sessions").err
+    assert rows_in(project.ledger_file) == first.json
+
+
+def test_the_agents_own_variables_say_where_to_look(project, tmp_path):
+    paths = [write_session(agent, tmp_path, project.root, []) for agent in AGENTS]
+    assert find_sessions(project, os.environ) == []
+    env = {"CLAUDE_CONFIG_DIR": f"{tmp_path}/.claude", "CODEX_HOME": f"{tmp_path}/.codex"}
+    assert find_sessions(project, env | {"GEMINI_CLI_HOME": str(tmp_path)}) == paths
+
+
+def test_a_linked_folder_and_geminis_older_layout_are_found(project, scratch_home, tmp_path):
+    (tmp_path / "link").symlink_to(project.root)
+    write_session("codex", scratch_home, tmp_path / "link", [])
+    folder = write_session("gemini", scratch_home, project.root, []).parents[1]
+    (folder / ".project_root").unlink()
+    folder.rename(folder.with_name(hashlib.sha256(bytes(project.root)).hexdigest()))
+    assert len(find_sessions(project, os.environ)) == 2
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize(("age_s", "early"), [(60, 0), (7200, 1)], ids=["open", "resumed"])
+def test_a_session_that_grows_ends_as_one_record_with_its_fix(
+    agent, age_s, early, project, scratch_home, cli
+):
+    same = {"session_id": "s", "began": datetime.now(UTC) - timedelta(seconds=age_s)}
+    write_session(agent, scratch_home, project.root, [FAILS, FAILS], age_s=age_s, **same)
+    assert len(cli("observe", "--sessions", "--json").json) == early
+    write_session(agent, scratch_home, project.root, [FAILS, FAILS, WORKS], age_s=0, **same)
+    cli("observe", "--sessions")
+    [record] = rows_in(project.ledger_file)
+    assert WORKS[0] in record["fix"]
+
+
+def test_a_fresh_copy_of_an_old_session_is_complete(project, scratch_home, cli):
+    write_session("claude", scratch_home, project.root, [FAILS, FAILS]).touch()
+    assert len(cli("observe", "--sessions", "--json").json) == 1
+
+
+def test_supervised_sessions_are_left_out_with_or_without_a_mark(project, scratch_home, cli):
+    write_session("claude", scratch_home, project.root, [FAILS, WORKS], session_id="marked")
+    mark_supervised(project, "marked")
+    write_session("codex", scratch_home, project.root, [FAILS, WORKS], age_s=9000)
+    write_session("codex", scratch_home, project.root, [FAILS, WORKS], age_s=20_000)
+    folder, began = RunFolder.create(project), datetime.now(UTC) - timedelta(seconds=9005)
+    times = {"started": began, "ended": began + timedelta(minutes=1)}
+    names = {"job": "report", "task": "report", "agent": "codex", "trace": ""}
+    folder.save(RunRecord(run_id=folder.run_id, **names, **times))
+    folder.trace_file.write_text(Start(prompt="Write the report.").model_dump_json())
+
+    result = cli("observe", "--sessions", "--json")
+    assert len(result.json) == 1
+    assert "Left out 2 sessions" in result.err
+
+
+def test_a_damaged_session_does_not_stop_the_rest(project, scratch_home, cli):
+    write_session("gemini", scratch_home, project.root, []).write_bytes(b"\xff not JSON")
+    write_session("claude", scratch_home, project.root, []).write_bytes(b"\x1f\x8b damaged gzip")
+    write_session("codex", scratch_home, project.root, [FAILS, WORKS])
+    result = cli("observe", "--sessions", "--json")
+    assert (result.status, len(result.json)) == (0, 1)
+    assert "unknown format" in result.err
+
+
+def test_no_model_is_called_unless_asked(project, scratch_home, cli, monkeypatch):
+    write_session("claude", scratch_home, project.root, [FAILS, WORKS])
+    assert cli("observe", "--sessions", "--reword").status == 2
+    with ScriptedModel(lambda _: Say("{}")) as model:
+        monkeypatch.setenv("GEMINI_API_KEY", "dummy")
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", model.url)
+        cli("observe", "--sessions", "--dry-run")
+        assert not model.requests
+        cli("observe", "--sessions", "--reword")
+        assert model.requests
+
+
+@pytest.mark.parametrize("words", [[], ["--sessions", "trace"], ["--sessions", "--task", "t"]])
+def test_it_takes_either_traces_or_sessions(cli, words):
+    assert cli("observe", *words).status == 2
