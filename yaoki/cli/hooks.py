@@ -1,0 +1,46 @@
+"""`yaoki hooks`."""
+
+from typing import Literal
+
+from yaoki.cli.options import HERE, ProjectOption
+from yaoki.cli.output import say
+from yaoki.config.project import Project
+from yaoki.hooks import settings
+
+_NEXT_STEP = {
+    "claude": "They apply from the next session.",
+    "codex": "Codex runs them once you trust this folder, and then the hooks, with /hooks.",
+    "gemini": "They apply from the next session, if Gemini CLI trusts this folder.",
+}
+
+
+def hooks(
+    action: Literal["install", "remove"],
+    /,
+    *,
+    agent: settings.AgentName,
+    project: ProjectOption = HERE,
+) -> None:
+    """Give this project's interactive sessions the lessons, and observe them when they end.
+
+    The hooks call no model. The other settings in the agent's file stay as they are.
+
+    Parameters
+    ----------
+    action
+        Add yaoki's hooks to the agent's settings in the project, or take them out.
+    agent
+        Claude Code, Codex or Gemini CLI.
+    """
+    place = Project.at(project)
+    path = settings.settings_file(place, agent)
+    if action == "remove":
+        removed = settings.remove(place, agent)
+        say(
+            f"Removed yaoki's hooks from {path}." if removed else f"{path} has no hooks of yaoki's."
+        )
+    elif settings.install(place, agent):
+        say(f"Added yaoki's hooks to {path}. {_NEXT_STEP[agent]}")
+        say("They name paths on this machine, so keep them out of git.")
+    else:
+        say(f"{path} already has yaoki's hooks.")

@@ -1,0 +1,72 @@
+"""The hook that an interactive session runs: `python -m yaoki.hooks PROJECT STATE`.
+
+It runs at every call, so it loads little. Whatever goes wrong, it says nothing and exits 0.
+"""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from yaoki.agents.hook_protocol import AFTER_CALL, BEFORE_CALL, PROMPT, HookEvent
+from yaoki.hooks.state import ENDED_FILE, TRANSCRIPT_FILE, WAIT_S, HookState
+from yaoki.memory.recall.held_calls import claim, session_folder, take_holds
+
+
+def answer(event: HookEvent, state: HookState) -> None:
+    session = session_folder(state.folder, event.text("session_id"))
+    if event.name in BEFORE_CALL:
+        if state.refresh_index() and (
+            holds := take_holds(state.index, session, event.commands, event.text("cwd"))
+        ):
+            event.deny("\n".join(hold.reason for hold in holds))
+    elif event.name in AFTER_CALL:
+        if (output := event.failing_output) and state.refresh_index():
+            from yaoki.memory.recall.hints import claim_hint
+
+            if hint := claim_hint(state.index, session, output):
+                event.add_context(hint[1])
+    else:
+        _answer_between_calls(event, state, session)
+
+
+def _answer_between_calls(event: HookEvent, state: HookState, session: Path) -> None:
+    if transcript := event.text("transcript_path"):
+        (session / TRANSCRIPT_FILE).write_bytes(os.fsencode(transcript))
+    if event.name == "SessionEnd":
+        (session / ENDED_FILE).touch()
+        state.start_update()
+    elif event.name == "SessionStart":
+        (session / ENDED_FILE).unlink(missing_ok=True)
+        state.start_update()
+    elif event.name in PROMPT and claim(session / "prompted"):
+        if any(session.parent.glob(f"*/{ENDED_FILE}")):  # its lessons are on their way
+            state.wait_for_update()
+        if lessons := _lessons(state, event.text("prompt")):
+            event.add_context(lessons)
+
+
+def _lessons(state: HookState, prompt: str) -> str:
+    from yaoki.memory.recall.lessons import lessons_block
+    from yaoki.memory.recall.search import lessons_for
+    from yaoki.util.text import one_line
+
+    return lessons_block(lessons_for(state.project(), task=one_line(prompt, 60), prompt=prompt))
+
+
+def main() -> None:
+    if "STATE_DIR" in os.environ and "YAOKI_LEDGER" in os.environ:
+        return  # a supervised run has hooks of its own
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+    signal.alarm(WAIT_S + 3)
+    with suppress(BaseException):
+        state = HookState(Path(sys.argv[1]), Path(sys.argv[2]))
+        if state.root.is_dir():
+            state.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+            answer(HookEvent.read(), state)
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)  # the answer is flushed, and a closed pipe must not change the status
