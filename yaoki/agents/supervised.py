@@ -11,7 +11,7 @@ def mark_supervised(project: Project, session_id: str | None) -> None:
     """Leave a mark that outlasts the run's folder. Never raise."""
     if session_id:
         with suppress(OSError):
-            _marker(project, session_id).parent.mkdir(exist_ok=True)
+            _marker(project, session_id).parent.mkdir(parents=True, exist_ok=True)
             _marker(project, session_id).touch()
 
 
