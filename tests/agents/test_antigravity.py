@@ -70,7 +70,7 @@ def run_turn(folder, *calls, until="never printed", **settings):
                 if process.exit_code is not None or until.encode() in printed:
                     break
     events = [event for line in printed.decode().splitlines() for event in agent.read_line(line)]
-    return [event for event in events if event.type != "alive"]
+    return [event for event in events if event.type not in ("alive", "usage")]
 
 
 @pytest.fixture

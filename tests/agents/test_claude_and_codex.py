@@ -34,7 +34,7 @@ def test_a_run_is_reported_call_by_call(rig):
     events = rig.run(adapter, adapter.start(prompt), *replies)
 
     assert events[0].sign == "started"
-    assert [event.type for event in events if event.type != "alive"] == [
+    assert [event.type for event in events if event.type not in ("alive", "usage")] == [
         *["model", "tool_start", "tool_end"] * 2,
         *["model", "end"],
     ]

@@ -14,9 +14,12 @@ import psutil
 from yaoki.agents.adapter import InstalledAgent, Launch
 from yaoki.config.settings import Job, McpServer
 from yaoki.process.activity import IdleServers
+from yaoki.process.tail import FileTails
 from yaoki.traces.events import Alive, End, Event, ToolEnd, ToolStart
+from yaoki.traces.lines import json_object
 from yaoki.traces.readers.claude_logs import ClaudeStream
 from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.usage import ClaudeUsage
 from yaoki.util.errors import InputError
 from yaoki.util.files import write_atomically
 
@@ -49,6 +52,8 @@ class Claude(InstalledAgent):
         self._stream = ClaudeStream(self._id_prefix)
         self._log: Path | None = None
         self._log_size = 0
+        self._usage = ClaudeUsage()
+        self._sub_agent_logs = FileTails()
         self._background = _BackgroundTasks(job, self.session_id)
 
     @classmethod
@@ -67,6 +72,9 @@ class Claude(InstalledAgent):
         if self._started and not self._log:
             home = self.env.get("CLAUDE_CONFIG_DIR") or Path(self.env.get("HOME", ""), ".claude")
             self._log = next(Path(home).glob(f"projects/*/{self.session_id}.jsonl"), None)
+        found = self._log.with_suffix("").glob("subagents/**/*.jsonl") if self._log else ()
+        for line in self._sub_agent_logs.new_lines(found):
+            yield from self._usage.read(Node(json_object(line)))
         try:
             size = self._log.stat().st_size if self._log else 0
         except OSError:
@@ -77,6 +85,7 @@ class Claude(InstalledAgent):
 
     def _read(self, row: Node) -> Iterator[Event]:
         yield from self._background.read(row)
+        yield from self._usage.read(row)
         for event in self._stream.read(row):
             if isinstance(event, End) and event.lane is None:
                 yield from self._background.end_turn(event)

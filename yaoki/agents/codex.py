@@ -10,11 +10,12 @@ from pathlib import Path
 
 from yaoki.agents.adapter import InstalledAgent, Launch
 from yaoki.config.settings import Job, McpServer
-from yaoki.process.tail import FileTail
+from yaoki.process.tail import FileTail, FileTails
 from yaoki.traces.events import Alive, ApiError, Compaction, Event, Model, ToolEnd, ToolStart
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.codex_logs import CodexExec, CodexRollout
 from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.usage import CodexUsage
 from yaoki.util.errors import InputError
 
 _WORK = Model | ToolStart | ToolEnd | Compaction
@@ -41,6 +42,8 @@ class Codex(InstalledAgent):
         self._stream = CodexExec(self._id_prefix)
         self._rollout = CodexRollout(self._id_prefix)
         self._file: FileTail | None = None
+        self._usage = CodexUsage()
+        self._other_files = FileTails(ignoring=self._todays_files())
         self._stream_gave_work = False
         self._file_has_plan = False
         self._plan = Node()
@@ -60,7 +63,9 @@ class Codex(InstalledAgent):
             found = self._home.glob(f"sessions/*/*/*/rollout-*{self.session_id}.jsonl")
             self._file = next(map(FileTail, found), None)
         for line in self._file.new_lines() if self._file else ():
-            for event in self._rollout.read(Node(json_object(line))):
+            row = Node(json_object(line))
+            yield from self._usage.read(row)
+            for event in self._rollout.read(row):
                 if isinstance(event, _WORK):
                     self._file_has_plan |= isinstance(event, ToolStart) and event.tool == _PLAN_TOOL
                     yield event
@@ -68,7 +73,14 @@ class Codex(InstalledAgent):
                     yield Alive(sign="log")
                 elif isinstance(event, ApiError) and not event.will_retry:
                     self._logged_error = event
-        self.warnings |= self._file.warnings if self._file else set()
+        if self._file:
+            self.warnings |= self._file.warnings
+            for line in self._other_files.new_lines(self._todays_files() - {self._file.path}):
+                yield from self._usage.read_other(Node(json_object(line)), str(self.session_id))
+
+    def _todays_files(self) -> set[Path]:
+        """Return the session files among which a sub-agent's own would appear."""
+        return set((self._home / time.strftime("sessions/%Y/%m/%d")).glob("rollout-*.jsonl"))
 
     def _read(self, row: Node) -> Iterator[Event]:
         yield from self.poll()

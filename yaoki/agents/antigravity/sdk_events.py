@@ -8,18 +8,19 @@ A few tools fire no hook and have unnamed steps, so their calls are read from th
 import asyncio
 import contextlib
 import uuid
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from google.antigravity import types
+from google.antigravity.models import DEFAULT_MODEL
 from pydantic import JsonValue
 
 from yaoki.process.tail import FileTail
 from yaoki.traces.api_errors import api_error
-from yaoki.traces.events import Alive, Compaction, Event, Model, ToolEnd, ToolStart
+from yaoki.traces.events import Alive, Compaction, Event, Model, ToolEnd, ToolStart, Usage
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.antigravity_logs import parse_antigravity_result
 from yaoki.traces.readers.node import Node
@@ -116,6 +117,7 @@ class EventConverter:
         data_dir: Path,
         emit: Callable[[Event], None],
         usages: Callable[[], Mapping[str, types.UsageMetadata]],
+        model: str | None = None,
     ) -> None:
         self.last_reply = ""
         self._background: dict[str, str] = {}
@@ -127,7 +129,8 @@ class EventConverter:
         self._emit = emit
         self._usages = usages
         self._counted: dict[str, int] = {}
-        self._totals: dict[str, int] = {}
+        self._model = model or DEFAULT_MODEL
+        self._totals: dict[str, Counter[str]] = {}
         self._last_rises: dict[str, int] = {}
         self._texts: dict[str, str] = {}
         self._held: list[ToolStart] = []
@@ -139,13 +142,18 @@ class EventConverter:
     def begin(self) -> None:
         """Note the token counts that carry over from the session's earlier turns."""
         self._counted = {key: use.prompt_token_count or 0 for key, use in self._usages().items()}
-        self._totals = dict(self._counted)
+        self._totals = {key: _token_counts(use) for key, use in self._usages().items()}
 
     def note_usage(self) -> None:
+        """Emit each rise in the SDK's running totals as one call's usage."""
         for trajectory, usage in self._usages().items():
-            total = usage.prompt_token_count or 0
-            if (rise := total - self._totals.get(trajectory, 0)) > 0:
-                self._totals[trajectory], self._last_rises[trajectory] = total, rise
+            before = self._totals.get(trajectory, Counter())
+            if rise := _token_counts(usage) - before:
+                self._totals[trajectory] = before + rise
+                if rise["input_tokens"]:
+                    self._last_rises[trajectory] = rise["input_tokens"]
+                lane = self._lane(trajectory)
+                self._emit(Usage.model_validate({**rise, "model": self._model, "lane": lane}))
 
     async def step(self, step: types.Step) -> None:
         lane = self._lane(step.trajectory_id)
@@ -305,6 +313,14 @@ class EventConverter:
 
     def _lane(self, trajectory: str) -> str | None:
         return None if trajectory in ("", self._session_id) else trajectory[:8]
+
+
+def _token_counts(usage: types.UsageMetadata) -> Counter[str]:
+    return Counter(
+        input_tokens=usage.prompt_token_count or 0,
+        cached_tokens=usage.cached_content_token_count or 0,
+        output_tokens=(usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0),
+    )
 
 
 def _is_unhooked_call(step: types.Step) -> bool:

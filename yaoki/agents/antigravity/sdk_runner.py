@@ -98,6 +98,7 @@ class _Runner:
             self._data_dir,
             _emit,
             lambda: self._agent.conversation.trajectory_usages,
+            turn.job.model,
         )
         self._trajectories = TrajectoryStates(turn.session_id)
         self._is_converting = False
