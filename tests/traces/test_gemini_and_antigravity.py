@@ -8,6 +8,8 @@ from tests.traces.samples import (
     read,
 )
 from yaoki.traces.events import describe_call
+from yaoki.traces.readers.gemini_logs import GeminiChat
+from yaoki.traces.readers.node import Node
 
 
 def commands(folder, rows):
@@ -77,3 +79,11 @@ def test_a_denied_step_in_the_stream_has_failed(tmp_path):
     [end] = read(tmp_path, [agy_tool(2, "rm x", "ERROR", error={"message": "denied"})], "tool_end")
 
     assert (end.failed, end.output) == (True, "denied")
+
+
+def test_a_hooks_text_does_not_hide_gemini_clis_exit_code():
+    output = "Output: no file\nExit Code: 1\n\n<hook_context>Try the other path.</hook_context>"
+    result = [{"functionResponse": {"response": {"output": output}}}]
+    call = {"name": "run_shell_command", "status": "success", "result": result}
+    *_, end = GeminiChat().read_all([Node({"id": "1", "type": "gemini", "toolCalls": [call]})])
+    assert (end.exit_code, end.output) == (1, "Output: no file\nExit Code: 1")
