@@ -165,7 +165,9 @@ def test_floods_binary_output_and_broken_heartbeats_do_no_harm(night, server):
     """
     night.write(source)
     result = night.call()
-    assert (result["outcome"], result["verified"], result["notes"]) == ("completed", None, [])
+    assert (result["outcome"], result["verified"]) == ("completed", None)
+    (note,) = result["notes"]
+    assert "over 16 MiB" in note
     trace = Path(result["trace"])
     assert trace.stat().st_size < 20 * MIB
     types = {event["type"] for event in json_lines(trace.read_text())}

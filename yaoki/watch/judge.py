@@ -8,7 +8,6 @@ from yaoki.traces.events import Beat, Event, Intervention, StopMode
 from yaoki.util.text import one_line
 from yaoki.watch.rules.endings import failed_check
 from yaoki.watch.rules.outages import NamedErrors
-from yaoki.watch.rules.stages import HARD_MODEL_FACTOR
 from yaoki.watch.state import RunState
 from yaoki.watch.verdicts import Blocked, Done, Stop, Verdict, Wait
 
@@ -122,8 +121,9 @@ class Judge:
         overflow = run.model_errors.overflow(now, model_s, command_seen_at)
         if overflow and not run.stages.is_compacting:
             return overflow
+        if refused := run.model_errors.keeps_failing(run.limits.refusal_s):
+            return refused
         stall = run.stages.stall(now)
         if stall and run.model_errors.is_retrying:
-            hard_s = min(HARD_MODEL_FACTOR * model_s, run.limits.refusal_s)
-            return run.model_errors.outlasted(now, model_s, hard_s)
+            return run.model_errors.retries_stalled(now, model_s)
         return stall

@@ -144,7 +144,7 @@ class RunState:
         self.stages.advance(event.t)
         self.ending.idle_since, self._stepping_since = event.t, None
         call = self.calls.end(event)
-        if self.named_errors.claims(event.output) or call is None or call.only_plans:
+        if event.held or self.named_errors.claims(event.output) or call is None or call.only_plans:
             return
         result = self._results.add(call, event)
         lane = self.lanes[call.start.lane]

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.watch.script import Script
-from yaoki.traces.events import ApiError, Check, End, Exit, Intervention, Output
+from yaoki.traces.events import HELD_MARK, ApiError, Check, End, Exit, Intervention, Output
 from yaoki.watch.verdicts import Blocked, Wait
 
 
@@ -44,7 +44,7 @@ def test_words_in_a_tools_output_are_not_the_agents_errors():
 
 
 @pytest.mark.parametrize(
-    ("kind", "remedy"), [("auth", "Renew"), ("billing", "Top it up"), ("no_model", "`model`")]
+    ("kind", "remedy"), [("auth", "Renew"), ("billing", "Add some"), ("no_model", "`model`")]
 )
 def test_an_expired_login_blocks_at_once_and_says_what_to_do(kind, remedy):
     run = Script()
@@ -140,3 +140,28 @@ def test_a_sub_agents_unknown_model_is_its_parents_business():
     run = Script()
     run.add(ApiError, kind="no_model", lane="helper")
     assert run.verdict() is None
+
+
+def test_an_agents_own_retries_are_cut_short_after_refusal_s():
+    run = Script(refusal_s=20)
+    run.call("ls", "a")
+    for delay_s in (1, 2, 4, 8):
+        run.add(ApiError, delay_s, kind="rate_limit", will_retry=True)
+        assert run.verdict() is None
+    run.add(ApiError, 16, kind="rate_limit", will_retry=True)
+    assert (run.verdict().kind, run.verdict().errors) == ("rate_limit", 5)
+
+
+def test_a_held_call_is_no_failure_and_matches_no_pattern():
+    run = Script(blocked_on=["licence expired"])
+    for n in range(12):
+        run.call(f"solve {n}", f"{HELD_MARK} It failed with: licence expired", 1)
+    assert (run.verdict(), run.replay().failed_calls) == (None, 0)
+
+
+def test_errors_with_progress_between_are_not_one_long_refusal():
+    run = Script(refusal_s=20)
+    for name in ("north", "south", "east", "west"):
+        run.add(ApiError, 15, kind="rate_limit")
+        assert run.verdict() is None
+        run.add(Output, 1, text=f"wrote the {name} report")

@@ -13,7 +13,7 @@ COMMAND_COMPACTS_WITHIN_S = 5
 NAMED_OUTAGES = 3
 _TEMPORARY = ("rate_limit", "quota", "overloaded")
 _REASON_CHARS = 700
-_BAD_KEY_NOTICES = 3
+_ERRORS_TO_BE_SURE = 3
 _REMEDIES = {
     "auth": "The model refused the agent's key or login. Renew it, then run the job again.",
     "billing": "The model's account has no credit or allowance left. Add some, then run it again.",
@@ -38,13 +38,15 @@ class ModelErrors:
     def observe(self, error: ApiError) -> None:
         if error.lane and error.kind not in _SHARED_WITH_SUB_AGENTS:
             return  # the parent gets this as the result of its call
-        if self.latest is None or self._since is None:
+        if self.latest is None or self._since is None or self._went_on:
             self._since, self._count = error.t, 0
         self._count += 1
         self.latest, self._went_on, self._stepped = error, False, False
         # An agent that retries by itself may get through, as on another transport. With a key that
         # is refused again and again, it would only spend minutes on finding that out.
-        is_final = not error.will_retry or (error.status == 401 and self._count >= _BAD_KEY_NOTICES)
+        is_final = not error.will_retry or (
+            error.status == 401 and self._count >= _ERRORS_TO_BE_SURE
+        )
         if is_final and (remedy := _REMEDIES.get(error.kind)):
             reason = one_line(error.message, _REASON_CHARS)
             self.blocked = Blocked(f"{remedy} It said: {reason}", error.kind)
@@ -107,15 +109,26 @@ class ModelErrors:
         evidence = f"The agent did not compact within {duration(limit)} of {self._quoted}"
         return Stop(StopMode.CONTEXT_BLOAT, evidence)
 
-    def outlasted(self, now: float, model_s: float, hard_s: float) -> Wait | None:
-        """The agent's own retries have gone quiet, or have gone on for too long."""
-        if self.latest is None or self.latest.t is None or self._since is None:
+    def keeps_failing(self, refusal_s: float) -> Wait | None:
+        """Report an agent whose own retries have been failing for `refusal_s`."""
+        error, since = self.latest, self._since
+        if error is None or error.t is None or since is None or not self.is_retrying:
             return None
-        due = min(self.latest.t + model_s, self._since + hard_s) + (self.latest.retry_in_s or 0)
-        if now <= due:
+        if error.t - since < refusal_s or self._count < _ERRORS_TO_BE_SURE:
             return None
-        retried = duration(now - self._since)
-        return self._wait(f"The agent has retried for {retried} on {self._quoted}", None)
+        return self._retried_for(error.t - since, error.retry_in_s)
+
+    def retries_stalled(self, now: float, model_s: float) -> Wait | None:
+        """Report an agent that has gone quiet since it said that it would retry."""
+        error, since = self.latest, self._since
+        if error is None or error.t is None or since is None:
+            return None
+        is_late = now > error.t + model_s + (error.retry_in_s or 0)
+        return self._retried_for(now - since, None) if is_late else None
+
+    def _retried_for(self, took_s: float, retry_in_s: float | None) -> Wait:
+        evidence = f"The agent has retried for {duration(took_s)} on {self._quoted}"
+        return self._wait(evidence, retry_in_s)
 
     def _wait(self, evidence: str, seconds: float | None) -> Wait:
         assert self.latest is not None
