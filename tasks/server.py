@@ -19,7 +19,8 @@ from prefect.states import Crashed
 
 from yaoki.config.project import Project
 from yaoki.redaction.redactor import Redactor
-from yaoki.runs.store.record import RunRecord, past_runs
+from yaoki.runs.store.listing import list_runs
+from yaoki.runs.store.record import RunRecord
 from yaoki.runs.store.writer import RecordWriter
 from yaoki.tasks.states import final_state
 
@@ -72,11 +73,14 @@ def server_is_up(*, patience_s: float = 0) -> bool:
 def report_unreported(project: Project) -> None:
     """Give Prefect the outcome of runs that were killed, or that ended while it was down."""
     flow_runs_seen = set()
-    for folder, record in past_runs(project):
+    for run in list_runs(project):
         # After Retry or Resume, the flow run shows the newest of its runs.
-        was_retried = record.flow_run_id in flow_runs_seen
-        flow_runs_seen.add(record.flow_run_id)
-        if record.reported or not (record.outcome and record.flow_run_id) or folder.is_live():
+        was_retried = run.flow_run_id in flow_runs_seen
+        flow_runs_seen.add(run.flow_run_id)
+        if run.reported or not (run.outcome and run.flow_run_id):
+            continue
+        folder = run.folder
+        if folder.is_live() or not (record := folder.load()):
             continue
         try:
             if not was_retried:

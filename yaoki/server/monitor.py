@@ -18,7 +18,8 @@ from yaoki.ops.deployed import Served, find_served, last_deployed
 from yaoki.runs.alerts import AlertKind, alert
 from yaoki.runs.refusal import refuse
 from yaoki.runs.run_report import headline
-from yaoki.runs.store.record import Outcome, RunFolder, past_runs
+from yaoki.runs.store.listing import list_runs, load_runs
+from yaoki.runs.store.record import RunFolder
 from yaoki.tasks.server import server_is_up
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
@@ -34,18 +35,17 @@ class RunLog:
     """Logs each run's start and end, and settles a run whose process was killed."""
 
     def __init__(self, project: Project) -> None:
-        self._logged: dict[str, Outcome | None] = {
-            record.run_id: record.outcome for _, record in past_runs(project)
-        }
+        self._logged = {run.run_id: run.outcome for run in list_runs(project)}
 
     def update(self, project: Project) -> None:
         settle_killed_runs(project)
-        runs = [record for _, record in past_runs(project)]
-        for record in reversed(runs):
-            if (record.run_id, record.outcome) not in self._logged.items():
-                now = datetime.now(UTC).astimezone(project.zone)
-                logger.info("%s %s", f"{now:%m-%d %H:%M}", headline(record))
-        self._logged = {record.run_id: record.outcome for record in runs}
+        runs = list_runs(project)
+        changed = [run for run in runs if (run.run_id, run.outcome) not in self._logged.items()]
+        self._logged = {run.run_id: run.outcome for run in runs}
+        for _, record in load_runs(reversed(changed)):
+            now = datetime.now(UTC).astimezone(project.zone)
+            logger.info("%s %s", f"{now:%m-%d %H:%M}", headline(record))
+            self._logged[record.run_id] = record.outcome  # it may have ended since it was listed
 
 
 def retry_unstarted_runs(project: Project) -> None:
@@ -109,7 +109,7 @@ def _crashed_runs(client: SyncPrefectClient, deployment_ids: Iterable[str]) -> l
 def _has_begun(project: Project, deployment: Served, flow_run: FlowRun) -> bool:
     """Return whether any work may have been done. An agent starts only once its run is on file."""
     if flow_run.run_count and _is_our_agent_run(project, deployment, flow_run):
-        return any(record.flow_run_id == str(flow_run.id) for _, record in past_runs(project))
+        return any(run.flow_run_id == str(flow_run.id) for run in list_runs(project))
     return bool(flow_run.run_count)
 
 
