@@ -132,12 +132,20 @@ def test_the_cap_spans_restarts(project):
 def test_a_last_reply_that_reaches_the_cap_is_left_to_the_check(project, check, outcome):
     def agent(_):
         yield from paid_calls(0.6, 1)
-        yield from [Model(text="Shipped.", cost_usd=0.6), 0.1, End(ok=True), 2, Exit(code=0)]
+        yield from [Model(text="Shipped.", cost_usd=0.6), 1, End(ok=True), 2, Exit(code=0)]
 
     night = FakeNight(project, agent, check=check, limits={"cost_usd": 1})
     record = night.run()
     assert (record.outcome, record.cost_usd, len(night.starts)) == (outcome, 1.2, 1)
     assert "cost cap" in (record.notes[0] if outcome == "completed" else record.reason)
+
+
+def test_a_command_that_reports_no_tool_calls_makes_no_call_past_the_cap(project):
+    def agent(_):
+        return itertools.cycle([Model(cost_usd=0.4), 0.3])
+
+    record = FakeNight(project, agent, check=lambda: True, limits={"cost_usd": 1}).run()
+    assert (record.outcome, record.cost_usd) == ("failed", 1.2)
 
 
 @pytest.mark.parametrize("then", [60, Model(cost_usd=1)])
@@ -203,6 +211,7 @@ def plan(project, top="", **settings):
         ({"model": SONNET, "fallback": "new-1.5"}, "the fallback model `new-1.5`"),
         ({"limits.cost_usd": 0}, "cost_usd"),
         ({"top": "[prices.new]\ninput = 1"}, "output"),
+        ({"top": "[prices.new-1.5]\ninput = 1\noutput = 2"}, "needs quotes"),
     ],
 )
 def test_a_cap_that_cannot_be_enforced_is_refused(project, settings, words):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 _PER_MILLION = 1e-6
 
@@ -29,6 +29,13 @@ class Price(BaseModel):
     output: Dollars
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_split_at_a_dot(cls, table: object) -> object:
+        if isinstance(table, dict) and any(isinstance(value, dict) for value in table.values()):
+            raise ValueError('a name with a dot needs quotes, as in [prices."gpt-5.5"]')
+        return table
 
     def of(self, call: Tokens) -> float:
         return _PER_MILLION * (

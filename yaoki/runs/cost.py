@@ -19,8 +19,8 @@ _DECIMALS = 8  # so that ten calls at $0.10 reach a cap of $1
 _CLAUDE_ALIAS = re.compile(r"(default|best|haiku|sonnet|opus|opusplan)(\[\w+\])?", re.IGNORECASE)
 
 _REPLIES_WITHOUT_USAGE = 3  # usage may trail a reply, but not by this many
-_LAST_REPLY_TO_END_S = 5.0
-_LAST_REPLY_TO_END_COMMAND_S = 0.5  # a command need not report its calls, so it may be busy
+_TURN_ENDS_S = 5.0
+_SILENT_COMMAND_ENDS_S = 0.1  # one that reports no tool calls may be on its next model call
 
 
 @dataclass(frozen=True)
@@ -222,7 +222,7 @@ class Budget:
         self.meter = CostMeter(prices)
         self._cap = job.limits.cost_usd
         self._has_check = bool(job.check)
-        self._end_within_s = _LAST_REPLY_TO_END_S
+        self._end_within_s = _TURN_ENDS_S
         self._is_working = False
         self._reason: str | None = None
         self._stop_at = math.inf
@@ -230,11 +230,9 @@ class Budget:
     def observe(self, event: Event) -> None:
         calls = self.meter.calls
         self.meter.observe(event)
-        if isinstance(event, events.Start):
-            is_command = event.agent == "command"
-            self._end_within_s = (
-                _LAST_REPLY_TO_END_COMMAND_S if is_command else _LAST_REPLY_TO_END_S
-            )
+        if isinstance(event, events.Start | events.ToolStart):
+            is_silent = isinstance(event, events.Start) and event.agent == "command"
+            self._end_within_s = _SILENT_COMMAND_ENDS_S if is_silent else _TURN_ENDS_S
         if isinstance(event, Model | events.ToolStart | events.ToolEnd):
             self._is_working = isinstance(event, events.ToolStart) or event.lane is not None
         if self._reason:
@@ -243,6 +241,10 @@ class Budget:
             may_be_last = self._has_check and not self._is_working and event.lane is None
             self._reason = reason
             self._stop_at = (event.t or 0) + self._end_within_s if may_be_last else -math.inf
+
+    def seconds_left(self, now: float) -> float:
+        """Return how long the agent may run on. It is infinite until the cap is reached."""
+        return max(self._stop_at - now, 0)
 
     def reason_to_stop(self, now: float) -> str | None:
         return (self._breach() or self._reason) if now >= self._stop_at else None

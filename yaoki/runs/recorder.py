@@ -1,6 +1,7 @@
 """Record a run's events: each is stamped, redacted, written to the trace and judged."""
 
 import itertools
+import math
 import threading
 from pathlib import Path
 
@@ -66,7 +67,9 @@ class Recorder:
             return self.budget.reason_to_stop(self._clock.now())
 
     def wait_for_news(self, seconds: float) -> bool:
-        return self._clock.wait(self.news, seconds)
+        with self.lock:
+            left = self.budget.seconds_left(self._clock.now())
+        return self._clock.wait(self.news, min(seconds, left or seconds))
 
     def record(self, event: AnyEvent) -> AnyEvent:
         """Take in an event, and return it as it was recorded."""
@@ -78,13 +81,14 @@ class Recorder:
             event.t = now = round(self.now(), 3)
             self._renumber(event)
             self.budget.observe(event)
+            is_ending = self.budget.seconds_left(now) < math.inf
             self.judge.observe(event)
             self.worklog.observe(event)
             if not isinstance(event, Alive) or self._is_due(event, now):
                 self.writer.write(event)
             while isinstance(event, Start) and self._after_start:
                 self.record(self._after_start.pop(0))
-        if isinstance(event, End | Exit | ApiError) or self.over_budget():
+        if isinstance(event, End | Exit | ApiError) or is_ending:
             self.news.set()
         return event
 
