@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 # What CI tests against. Without them, `make test` skips the tests that need them.
-PROGRAMS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 tsx@4.23.16
+PROGRAMS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 tsx@4.23.16
 # For `make live`. LIVE_OPTIONS goes to benchmarks/live.py.
 LIVE_MODEL := HuggingFaceTB/SmolLM2-1.7B-Instruct
 LIVE_LIBRARIES := gguf==0.19.0 huggingface_hub==2.8.0 ml_dtypes==0.7.0 safetensors==0.8.0
