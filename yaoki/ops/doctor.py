@@ -1,13 +1,12 @@
 """The checks of `yaoki doctor`. Each finding says how to fix what it found."""
 
-import os
 import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 
@@ -18,9 +17,7 @@ from yaoki.config.jobs import RunRequest, job_environment, project_environment, 
 from yaoki.config.loading import suggestion
 from yaoki.config.project import Project
 from yaoki.config.settings import Job
-from yaoki.memory.ledger.file import LedgerFile
-from yaoki.memory.ledger.record import Record
-from yaoki.memory.ledger.review import WithheldStep, list_withheld
+from yaoki.memory.ledger import checks
 from yaoki.memory.ledger.transaction import read_ledger
 from yaoki.ops.deployed import DeploymentState
 from yaoki.ops.deployments import Deployment
@@ -38,7 +35,6 @@ from yaoki.util.sizes import MIB
 from yaoki.util.text import counted, one_line
 
 _LOW_DISK_BYTES = 500 * MIB
-_LINES_NAMED = 5
 _LOGIN_TIMEOUT_S = 90
 _LOGIN_COMMANDS = {"claude": "claude auth login", "codex": "codex login"}
 
@@ -254,37 +250,13 @@ def small_model_finding(project: Project, *, live: bool) -> Finding:
 
 def storage_findings(project: Project) -> Iterator[Finding]:
     try:
-        live = read_ledger(project).live
+        ledger = read_ledger(project)
     except (InputError, OSError) as error:
         yield Finding(Grade.PROBLEM, "ledger", str(error))
     else:
-        yield Finding(Grade.OK, "ledger", f"It holds {counted(len(live.records), 'record')}.")
-        yield from (Finding(Grade.NOTE, "ledger", note) for note in _ledger_notes(project, live))
+        yield Finding(Grade.OK, "ledger", f"It holds {counted(len(ledger.current), 'record')}.")
+        yield from (Finding(Grade.PROBLEM, "ledger", text) for text in checks.conflicts(ledger))
+        yield from (Finding(Grade.NOTE, "ledger", note) for note in checks.notes(ledger))
     if (free := shutil.disk_usage(project.state).free) < _LOW_DISK_BYTES:
         detail = f"Only {free // MIB} MiB are free in {project.home}. Free some, or set YAOKI_HOME."
         yield Finding(Grade.PROBLEM, "disk", detail)
-
-
-def _ledger_notes(project: Project, live: LedgerFile) -> Iterator[str]:
-    if bad := sum(bool(line.strip()) for line in live.lines) - len(live.records):
-        yield f"Fix the {counted(bad, 'bad line')} named above."
-    if live.withheld:
-        yield f"Decide on {counted(len(live.withheld), 'withheld line')} with `yaoki review`."
-    if steps := sum(isinstance(each, WithheldStep) for each in list_withheld(project)):
-        yield f"Decide on {counted(steps, 'withheld step')} with `yaoki review`."
-    tomorrow, redact = datetime.now(UTC) + timedelta(days=1), Redactor(os.environ).text
-    mistakes: dict[str, Callable[[Record], bool]] = {
-        "The date is in the future": lambda record: record.time(project) > tomorrow,
-        'There is no "fix", but a field that yaoki does not read': _may_hide_a_fix,
-        "There seems to be a secret, which `yaoki forget ID --purge` removes": lambda record: any(
-            redact(text) != text for text in (record.error, record.fix, record.withheld_fix or "")
-        ),
-    }
-    for mistake, has_it in mistakes.items():
-        if lines := [str(at + 1) for at, record in live.records.items() if has_it(record)]:
-            more = "…" if lines[_LINES_NAMED:] else ""
-            yield f"{mistake}: line {', '.join(lines[:_LINES_NAMED])}{more}."
-
-
-def _may_hide_a_fix(record: Record) -> bool:
-    return not record.fix and "id" not in record.extra and bool(record.extra)

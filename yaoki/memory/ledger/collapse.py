@@ -2,13 +2,22 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 import polars as pl
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.line_file import Edit
-from yaoki.memory.ledger.record import Record, carries_id, tag_set, with_fields, withhold_harm
+from yaoki.memory.ledger.merges import equal_together
+from yaoki.memory.ledger.record import (
+    Record,
+    has_expired,
+    is_observed,
+    tag_set,
+    with_changes,
+    with_fields,
+    withhold_harm,
+)
 from yaoki.memory.ledger.store import Forgotten
 from yaoki.memory.ledger.timestamps import MAX_AGE
 from yaoki.memory.ledger.transaction import Transaction, transaction
@@ -24,7 +33,7 @@ _SCHEMA = {
     "corrected": pl.String,
     "pinned": pl.Boolean,
     "count": pl.Int64,
-    "id": pl.String,
+    "has_expired": pl.Boolean,
 }
 
 
@@ -38,7 +47,7 @@ class Collapse:
     crowded: int
     """Lessons beyond the limit for their tag set."""
     echoes: int
-    """Copies of yaoki's own lines that a merge brought back. The originals stay."""
+    """Outdated copies of records that a merge left. They are deleted."""
 
     def __str__(self) -> str:
         dropped = f" Dropped {counted(self.echoes, 'merged-in duplicate')}." if self.echoes else ""
@@ -52,48 +61,44 @@ class Collapse:
 def collapse_ledger(
     project: Project, *, dry_run: bool = False, now: datetime | None = None
 ) -> Collapse:
-    oldest = ((now or datetime.now(UTC)) - MAX_AGE).timestamp()
     per_tag_set = project.settings.lessons_per_tag_set
     with transaction(project) as ledger:
-        duplicates = _merge_duplicates(ledger)
-        records = _frame(ledger, duplicates)
-        fresh = records.filter(pl.col("time") >= oldest)
+        merged = ledger.live.merged
+        # A record whose copies conflict stays as it is, for a person to settle.
+        echoes = merged.surplus | (ledger.echoes - merged.conflicts.keys())
+        records = _frame(ledger, now)
+        fresh = records.filter(~pl.col("has_expired"))
         lessons = _one_for_each_signature(fresh)
         kept = _newest_of_each_tag_set(lessons, per_tag_set)
         if not dry_run:
             displaced = records.join(kept, on="position", how="anti")["position"].sort().to_list()
             ledger.commit(
-                live=Edit(dict.fromkeys([*displaced, *duplicates]) | _recounted(ledger, kept)),
-                archive=Edit(append=[ledger.live.lines[position] for position in displaced]),
+                live=Edit(dict.fromkeys([*displaced, *echoes]) | _rewritten(ledger, kept)),
+                archive=Edit(append=equal_together(_line(ledger, at) for at in displaced)),
             )
     return Collapse(
         kept=kept.height,
         old=records.height - fresh.height,
         repeats=fresh.height - lessons.height,
         crowded=lessons.height - kept.height,
-        echoes=len(duplicates),
+        echoes=len(echoes),
     )
 
 
-def _merge_duplicates(ledger: Transaction) -> set[int]:
-    seen, duplicates = set(ledger.archive.lines), set()
-    for position, record in ledger.live.records.items():
-        line = ledger.live.lines[position]
-        if line in seen and carries_id(record):
-            duplicates.add(position)
-        seen.add(line)
-    return duplicates
+def _line(ledger: Transaction, position: int) -> bytes:
+    return ledger.live.merged.lines.get(position, ledger.live.lines[position])
 
 
-def _frame(ledger: Transaction, duplicates: set[int]) -> pl.DataFrame:
+def _frame(ledger: Transaction, now: datetime | None) -> pl.DataFrame:
     """Tabulate the live records. Skip forgotten ones, which must not displace a lesson in use."""
     forgotten = Forgotten(ledger)
     records = {
         position: record
-        for position, record in ledger.live.records.items()
-        if position not in duplicates and record not in forgotten
+        for position, record in ledger.current.items()
+        if position not in ledger.live.merged.conflicts and record not in forgotten
     }
-    records |= _judge_repeats(records, ledger.project)
+    fresh = {at: one for at, one in records.items() if not has_expired(one, ledger.project, now)}
+    records |= _judge_rivals(fresh, ledger.project)
     rows = [
         (
             position,
@@ -105,19 +110,22 @@ def _frame(ledger: Transaction, duplicates: set[int]) -> pl.DataFrame:
             record.corrected or "",
             record.pinned,
             record.count,
-            record.id if carries_id(record) else None,
+            position not in fresh,
         )
         for position, record in records.items()
     ]
     return pl.DataFrame(rows, schema=_SCHEMA, orient="row")
 
 
-def _judge_repeats(records: dict[int, Record], project: Project) -> dict[int, Record]:
-    """Judge each repeated error's fixes, newest first, so no harmful one displaces a good one."""
+def _judge_rivals(records: dict[int, Record], project: Project) -> dict[int, Record]:
+    """Judge an error's differing fixes, newest first, so no harmful one displaces a good one."""
     groups, judged = defaultdict(list), {}
     for position, record in records.items():
         groups[record.signature].append(position)
-    for group in (group for group in groups.values() if len(group) > 1):
+    for group in groups.values():
+        fixed = (records[at] for at in group if records[at].fix or records[at].withheld_fix)
+        if len({(one.fix, one.reviewed, is_observed(one)) for one in fixed}) < 2:
+            continue
         for position in sorted(group, key=lambda at: (records[at].time(project), at), reverse=True):
             judged[position] = withhold_harm(records[position])
             if judged[position].fix:
@@ -127,12 +135,8 @@ def _judge_repeats(records: dict[int, Record], project: Project) -> dict[int, Re
 
 def _one_for_each_signature(records: pl.DataFrame) -> pl.DataFrame:
     """Keep the record that recall would choose, or else one to review, and sum the counts."""
-    # A merge can bring back a line as it was before an earlier collapse gave it a count.
-    is_counted = pl.col("id").is_null() | pl.col("id").is_last_distinct()
     return (
-        records.sort("count")
-        .with_columns(pl.col("count") * is_counted)
-        .sort("corrected", "has_fix", "awaits_review", "time", "position")
+        records.sort("corrected", "has_fix", "awaits_review", "time", "position")
         .group_by("signature")
         .agg(
             pl.col("position", "tag_set").last(),
@@ -150,15 +154,15 @@ def _newest_of_each_tag_set(lessons: pl.DataFrame, limit: int) -> pl.DataFrame:
     )
 
 
-def _recounted(ledger: Transaction, kept: pl.DataFrame) -> dict[int, bytes | None]:
+def _rewritten(ledger: Transaction, kept: pl.DataFrame) -> dict[int, bytes | None]:
+    """Return the kept lines that gain a count, a pin, or the changes of their other copies."""
     lines: dict[int, bytes | None] = {}
     for position, count, pinned in kept.select("position", "count", "pinned").iter_rows():
-        record = ledger.live.records[position]
-        changes = {
-            name: value
-            for name, value in (("count", count), ("pinned", pinned))
-            if value != getattr(record, name) and name not in record.extra
-        }
-        if changes:
-            lines[position] = with_fields(ledger.live.lines[position], **changes)
+        record, line = ledger.live.records[position], _line(ledger, position)
+        if count != record.count and "count" not in record.extra:
+            line = with_fields(line, count=count)
+        if pinned != record.pinned and "pinned" not in record.extra:
+            line = with_changes(line, pinned=pinned)
+        if line != ledger.live.lines[position]:
+            lines[position] = line
     return lines

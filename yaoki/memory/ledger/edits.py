@@ -7,8 +7,16 @@ from datetime import datetime, timedelta
 from yaoki.config.project import Project
 from yaoki.memory.ledger.file import LedgerFile
 from yaoki.memory.ledger.line_file import Edit
-from yaoki.memory.ledger.record import Record, has_expired, parse_record, to_line, with_fields
-from yaoki.memory.ledger.store import Forgotten, as_read_back
+from yaoki.memory.ledger.merges import equal_together, merge_copies
+from yaoki.memory.ledger.record import (
+    Record,
+    has_expired,
+    parse_record,
+    to_line,
+    with_changes,
+    with_fields,
+)
+from yaoki.memory.ledger.store import Forgotten, as_read_back, in_use
 from yaoki.memory.ledger.timestamps import now_stamp
 from yaoki.memory.ledger.transaction import Transaction, read_ledger, transaction
 from yaoki.memory.matching.matcher import ErrorIndex
@@ -65,9 +73,7 @@ def record_note_as_fix(
     It fills in the error's latest record if that has no fix, and otherwise adds a record.
     """
     error = error_line(error) if "\n" in error.strip() else error
-    ledger = read_ledger(project)
-    forgotten = Forgotten(ledger)
-    live = [record for record in ledger.live.records.values() if record not in forgotten]
+    live = in_use(read_ledger(project))
     matches = ErrorIndex(record.error for record in live).matches(error)
     if matches and not (latest := live[matches[0]]).fix and not has_expired(latest, project):
         return correct_record(project, latest.id, fix=note, tags=None)
@@ -84,14 +90,14 @@ def correct_record(
         changes |= {"fix": fix, "corrected": now_stamp(), "withheld": None, "withheld_fix": None}
     with transaction(project) as ledger:
         record = _find_live(ledger, typed_id)
-        positions = [at for at, known in ledger.live.records.items() if known.id == record.id]
-        lines = {at: with_fields(ledger.live.lines[at], **changes) for at in positions}
+        positions = [at for at, known in ledger.live.copies.items() if known.id == record.id]
+        lines = {at: with_changes(ledger.live.lines[at], **changes) for at in positions}
         try:
-            corrected = [parse_record(line) for line in lines.values()]
+            copies = {at: parse_record(line) for at, line in lines.items()}
         except ValueError as error:
             raise InputError(f"The record cannot be changed so: {error}.") from None
         ledger.commit(live=Edit({**lines}))
-    return corrected[0]
+    return next(iter(merge_copies(copies, lines, is_archive=False).records.values()))
 
 
 def pin_record(project: Project, typed_id: str, *, pinned: bool) -> Record:
@@ -99,8 +105,8 @@ def pin_record(project: Project, typed_id: str, *, pinned: bool) -> Record:
     with transaction(project) as ledger:
         record, edit = _find_live(ledger, typed_id), Edit()
         for at, known in same_error(ledger.live, record).items():
-            if known.id == record.id if pinned else known.pinned:
-                edit.replace[at] = with_fields(ledger.live.lines[at], pinned=pinned or None)
+            if known.id == record.id or (known.pinned and not pinned):
+                edit.replace[at] = with_changes(ledger.live.lines[at], pinned=pinned or None)
         ledger.commit(live=edit)
     return replace(record, pinned=pinned)
 
@@ -114,14 +120,14 @@ def forget_record(project: Project, typed_id: str) -> list[Record]:
             live=Edit(dict.fromkeys(live)),
             archive=Edit(
                 {at: with_fields(ledger.archive.lines[at], forgotten=True) for at in archived},
-                [with_fields(ledger.live.lines[at], forgotten=True) for at in live],
+                equal_together(with_fields(ledger.live.lines[at], forgotten=True) for at in live),
             ),
         )
-    return [*live.values(), *archived.values()]
+    return [*{one.id: one for one in (*live.values(), *archived.values())}.values()]
 
 
 def same_error(file: LedgerFile, record: Record) -> dict[int, Record]:
-    return {at: known for at, known in file.records.items() if known.signature == record.signature}
+    return {at: known for at, known in file.copies.items() if known.signature == record.signature}
 
 
 def _find_live(ledger: Transaction, typed_id: str) -> Record:

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 import msgspec
 
 from yaoki.memory.ledger.line_file import PLACEHOLDER, LineFile
+from yaoki.memory.ledger.merges import Merged, merge_copies
 from yaoki.memory.ledger.record import TOO_LONG, Record, parse_record
 
 logger = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ class LedgerFile:
 
     raw: LineFile
     listed_as_withheld: Sequence[bytes] = ()
+    is_archive: bool = False
 
     @cached_property
     def withheld(self) -> list[int]:
@@ -38,9 +40,23 @@ class LedgerFile:
         return lines
 
     @cached_property
-    def records(self) -> dict[int, Record]:
-        """All records, by position."""
+    def copies(self) -> dict[int, Record]:
+        """Each line's record, by position. After a merge, a record may be on several lines."""
         return self.parse(range(len(self.lines)))
+
+    @cached_property
+    def merged(self) -> Merged:
+        return merge_copies(self.copies, self.lines, is_archive=self.is_archive)
+
+    @cached_property
+    def records(self) -> dict[int, Record]:
+        """Each record once, by position."""
+        return dict(sorted(self.merged.records.items()))
+
+    def records_at(self, positions: Iterable[int]) -> list[Record]:
+        """Return each record on these lines once, without parsing the other lines."""
+        merged = merge_copies(self.parse(positions), self.lines, is_archive=self.is_archive)
+        return [merged.records[at] for at in sorted(merged.records)]
 
     def parse(self, positions: Iterable[int]) -> dict[int, Record]:
         """Parse the lines at these positions. Log and skip the bad ones."""
@@ -63,7 +79,7 @@ class LedgerFile:
         """Return the records whose line contains the text, without parsing the others."""
         if text not in self.raw.content:
             return []
-        return [*self.parse(at for at, line in enumerate(self.lines) if text in line).values()]
+        return self.records_at(at for at, line in enumerate(self.lines) if text in line)
 
     def records_with_ids(self, ids: Collection[str]) -> list[Record]:
         return [record for record in self.records.values() if record.id in ids] if ids else []

@@ -2,6 +2,7 @@
 
 While a run is live, the state folder has a trusted copy of each file. A line that is missing from
 the file is restored, and one that is missing from the copy is withheld until a person reviews it.
+What git itself does to the file, as in a checkout or a pull, is done to the copy too.
 """
 
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from yaoki.config.project import Project
-from yaoki.memory.ledger.file import LedgerFile, positions_of
+from yaoki.memory.ledger.file import LedgerFile, canonical, positions_of
 from yaoki.memory.ledger.line_file import Edit, LineFile, write_lines
 from yaoki.util.files import write_atomically
 from yaoki.util.text import counted
@@ -23,6 +24,13 @@ class _Run(msgspec.Struct):
     """When the process started, since a process id is reused."""
     live: bool = True
     notes: list[str] = []
+
+
+class _GitState(msgspec.Struct):
+    reflog_entry: str
+    """The latest one when guarding began."""
+    moved: set[str]
+    """The keys of the lines that git has brought or taken away. It may move them back."""
 
 
 class Guard:
@@ -53,28 +61,37 @@ class Guard:
         if not self.is_active or not self.trusted_copy(path).exists():
             return LedgerFile(file, listed.lines)
         trusted = LineFile.read(self.trusted_copy(path))
-        if file.content == trusted.content:
-            listed.path.unlink(missing_ok=True)
+        if file.content == trusted.content and not listed.content:
             return LedgerFile(file)
-        foreign, missing = _without(file.lines, trusted.lines), _without(trusted.lines, file.lines)
+        foreign, missing = _difference(file, trusted)
+        if self._follow_git(path, trusted, _without(foreign, listed.lines), missing):
+            trusted = LineFile.read(trusted.path)
+            foreign, missing = _difference(file, trusted)
         if new := _without(foreign, listed.lines):
             self._note(
                 f"{counted(len(new), 'line')} that yaoki did not write appeared in {path.name} "
                 "during the run: withheld from recall until `yaoki review` accepts the change."
             )
-        if foreign != listed.lines:
-            write_atomically(listed.path, _joined(foreign), durable=True)
+        # A withheld line that has left the file stays listed, in case git brings it back.
+        present = set(map(canonical, file.lines)) if listed.content else set()
+        withheld = [*foreign, *(line for line in listed.lines if canonical(line) not in present)]
+        if withheld != listed.lines:
+            write_atomically(listed.path, _joined(withheld), durable=True)
         if missing:
             self._note(
                 f"{counted(len(missing), 'line')} of {path.name}, deleted or altered during "
                 "the run, had to be restored. If that was you, do it again between runs."
             )
             write_lines(path, trusted.edited(Edit(append=foreign)), sources=[path, trusted.path])
-        return LedgerFile(LineFile.read(path), foreign)
+        elif not foreign and file.content != trusted.content:  # so that the next check is quick
+            write_lines(trusted.path, file.content, sources=[path])
+        return LedgerFile(LineFile.read(path), withheld)
 
     def begin(self, run_id: str, files: Sequence[LedgerFile]) -> None:
         self._folder.mkdir(exist_ok=True)
         for file in files:
+            if not self.is_active:
+                self._start_following_git(file.raw.path)
             content = _joined(file.lines) if file.withheld else file.raw.content
             write_lines(self.trusted_copy(file.raw.path), content, sources=[file.raw.path])
         self._runs[run_id] = _Run(os.getpid(), _start_time(os.getpid()))
@@ -98,6 +115,41 @@ class Guard:
                 run.live = False
                 self._save()
 
+    def _git_state_file(self, path: Path) -> Path:
+        return self._folder / f"trusted-{path.stem}-git.json"
+
+    def _start_following_git(self, path: Path) -> None:
+        from yaoki.memory.ledger.git_changes import latest_reflog_entry, stashed_changes
+
+        stashed = stashed_changes(path)
+        state = _GitState(latest_reflog_entry(path), stashed.added | stashed.removed)
+        write_atomically(self._git_state_file(path), msgspec.json.encode(state))
+
+    def _follow_git(
+        self, path: Path, trusted: LineFile, foreign: list[bytes], missing: list[bytes]
+    ) -> bool:
+        """Make git's part of the difference in the trusted copy. Return whether there was any."""
+        if not foreign and not missing:
+            return False
+        # Imported here because most commands find no difference, and must start quickly.
+        from yaoki.memory.ledger.git_changes import changes_since, line_key
+
+        stored = LineFile.read(self._git_state_file(path))
+        try:
+            state = msgspec.json.decode(stored.content, type=_GitState)
+        except msgspec.DecodeError:
+            return False
+        change = changes_since(path, state.reflog_entry)
+        may_come, may_go = change.added | state.moved, change.removed | state.moved
+        came = [line for line in foreign if line_key(line) in may_come]
+        went = [line for line in missing if line_key(line) in may_go]
+        if not came and not went:
+            return False
+        state.moved.update(map(line_key, [*came, *went]))
+        write_atomically(stored.path, msgspec.json.encode(state), durable=True)
+        trusted.rewrite(Edit(dict.fromkeys(positions_of(went, trusted.lines)), came), [path])
+        return True
+
     def _note(self, note: str) -> None:
         for run in self._runs.values():
             if run.live:
@@ -109,6 +161,11 @@ class Guard:
         if not self.is_active:
             for copy in self._folder.glob("trusted-*"):
                 copy.unlink()
+
+
+def _difference(file: LineFile, trusted: LineFile) -> tuple[list[bytes], list[bytes]]:
+    """Return the lines that only the file has, and those that only the trusted copy has."""
+    return _without(file.lines, trusted.lines), _without(trusted.lines, file.lines)
 
 
 def _without(lines: Sequence[bytes], others: Sequence[bytes]) -> list[bytes]:

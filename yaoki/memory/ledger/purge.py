@@ -54,7 +54,7 @@ def purge(project: Project, target: str) -> Purge:
     others = [
         record.id
         for file, gone in ((ledger.live, live), (ledger.archive, archived))
-        for at, record in file.records.items()
+        for at, record in file.copies.items()
         if at not in gone and any(key.encode() in file.lines[at] for key in keys)
     ]
     return Purge(len(live) + len(archived), scrubbed, others)

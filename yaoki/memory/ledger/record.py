@@ -31,6 +31,7 @@ _OPTIONAL = {
     "pinned": bool,
     "corrected": str,
     "forgotten": bool,
+    "changed": dict,
 }
 _TAG_SEPARATOR = re.compile(r"[,;、，]")
 _MAX_COUNT = 10**9
@@ -60,6 +61,7 @@ class Record:
         pinned: Whether it comes first for every job.
         corrected: When a person replaced the fix.
         forgotten: Whether `yaoki forget` has retired it.
+        changed: When a command last set `fix`, `tags` or `pinned`, so that a merge can tell.
         extra: The line's other fields, as they were read.
     """
 
@@ -81,6 +83,7 @@ class Record:
     pinned: bool = False
     corrected: str | None = None
     forgotten: bool = False
+    changed: dict[str, Any] | None = None
     extra: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @cached_property
@@ -144,11 +147,12 @@ def redacted(record: Record, redactor: "Redactor") -> Record:
     """Return a copy with its secrets masked, which keeps the original's id."""
     texts = ["task", "tool", "error", "fix", "tags"]
     texts += [name for name, kind in _OPTIONAL.items() if kind is str and getattr(record, name)]
+    nested = ("evidence", "changed", "extra")
     masked: dict[str, Any] = redactor.fields({name: getattr(record, name) for name in texts})
     try:
-        masked |= redactor.fields({"evidence": record.evidence, "extra": record.extra})
+        masked |= redactor.fields({name: getattr(record, name) for name in nested})
     except RecursionError:
-        masked |= {"evidence": None, "extra": {}}
+        masked |= dict.fromkeys(nested) | {"extra": {}}
     copy = replace(record, **masked)
     vars(copy)["id"] = record.id  # fills the cached property
     return copy
@@ -222,6 +226,13 @@ def with_fields(line: bytes, **changes: object) -> bytes:
     return msgspec.json.encode(fields)
 
 
+def with_changes(line: bytes, **changes: object) -> bytes:
+    """Like `with_fields`, and note the time, so that this line wins over a copy from a merge."""
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    times = {name: now for name in ("fix", "tags", "pinned") if name in changes}
+    return with_fields(line, **changes, changed=(parse_record(line).changed or {}) | times)
+
+
 def split_tags(text: str) -> list[str]:
     return [tag for part in _TAG_SEPARATOR.split(text) if (tag := part.strip())]
 
@@ -237,6 +248,8 @@ def _json_object(line: bytes) -> dict[str, Any]:
         reason = str(error).removeprefix("JSON is malformed: ")
         if reason.startswith("object keys must be strings"):
             reason = 'put keys and text in straight double quotes (")'
+        if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
+            reason = "delete this mark of a merge conflict, and keep the lines of both sides"
         raise ValueError(f"it is not one JSON object on one line: {reason}") from None
     if not isinstance(value, dict):
         raise ValueError("it is not a JSON object")

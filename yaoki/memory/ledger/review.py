@@ -8,14 +8,19 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.file import LedgerFile, canonical
 from yaoki.memory.ledger.line_file import Edit
-from yaoki.memory.ledger.record import Record, digest, parse_record, with_fields, withhold_harm
+from yaoki.memory.ledger.record import (
+    Record,
+    digest,
+    has_expired,
+    parse_record,
+    with_changes,
+    withhold_harm,
+)
 from yaoki.memory.ledger.store import Forgotten
-from yaoki.memory.ledger.timestamps import MAX_AGE
 from yaoki.memory.ledger.transaction import Transaction, read_ledger, transaction
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
@@ -75,7 +80,7 @@ def _withheld_steps(
     ledger: Transaction, ids: Sequence[str] | None = None
 ) -> dict[WithheldStep, list[int]]:
     """Map each undecided step to its live positions. Many runs may have taken the same step."""
-    now, forgotten = datetime.now(UTC), Forgotten(ledger)
+    forgotten = Forgotten(ledger)
     live = ledger.live.records
     if ids is not None:  # the lock is held, so judge only the errors that were named
         errors = {record.signature for record in ledger.live.records_with_ids(ids)}
@@ -89,7 +94,7 @@ def _withheld_steps(
     decided |= {
         _step_key(record)
         for record in live.values()
-        if record.fix and now - record.time(ledger.project) <= MAX_AGE
+        if record.fix and not has_expired(record, ledger.project)
     }
     groups = defaultdict(list)
     for at, record in live.items():
@@ -109,11 +114,11 @@ def _step_key(record: Record) -> tuple[str, str]:
 
 def _reviewed(line: bytes, step: WithheldStep, accept: bool) -> bytes:
     if accept:
-        return with_fields(
+        return with_changes(
             line, fix=step.text, withheld=None, withheld_fix=None, reviewed="accepted"
         )
     # An older record has the step in `fix`, where the user's own scripts would still find it.
-    return with_fields(
+    return with_changes(
         line, fix="", withheld=step.reason, withheld_fix=step.text, reviewed="rejected"
     )
 
@@ -145,13 +150,13 @@ def _originals(file: LedgerFile, altered: bytes) -> list[int]:
         return []
     earlier = [
         position
-        for position, known in file.records.items()
+        for position, known in file.copies.items()
         if known.id == record.id and canonical(file.lines[position]) != canonical(altered)
     ]
     mispunctuated = [
         position
         for position, line in enumerate(file.lines)
-        if position not in file.records and _words(line) == _words(altered)
+        if position not in file.copies and _words(line) == _words(altered)
     ]
     return (earlier or mispunctuated)[-1:]
 

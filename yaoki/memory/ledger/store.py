@@ -26,9 +26,7 @@ class Ledger:
 
     def records(self) -> list[Record]:
         """Return the live records in file order, without withheld lines and forgotten records."""
-        ledger = read_ledger(self._project)
-        forgotten = Forgotten(ledger)
-        return [withhold_harm(one) for one in ledger.live.records.values() if one not in forgotten]
+        return [withhold_harm(record) for record in in_use(read_ledger(self._project))]
 
     def append(self, records: Iterable[Record]) -> list[Record]:
         """Add the records that are not live, archived or forgotten already, and return those."""
@@ -50,10 +48,14 @@ class Ledger:
 
     def tags(self) -> list[str]:
         """Return the tags in use, commonest first."""
-        ledger = read_ledger(self._project)
-        forgotten, records = Forgotten(ledger), ledger.live.records.values()
-        uses = Counter(tag for one in records if one not in forgotten for tag in one.tags)
+        uses = Counter(tag for one in in_use(read_ledger(self._project)) for tag in one.tags)
         return [tag for tag, _ in uses.most_common()]
+
+
+def in_use(ledger: Transaction) -> list[Record]:
+    """Return the live records that are not forgotten. Their fixes are not yet judged for harm."""
+    forgotten = Forgotten(ledger)
+    return [record for record in ledger.current.values() if record not in forgotten]
 
 
 def as_read_back(record: Record) -> Record:

@@ -6,10 +6,13 @@ if this one is killed. The journal exists only while such a change is under way.
 
 import fcntl
 import os
+import re
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -18,11 +21,14 @@ from yaoki.config.project import Project
 from yaoki.memory.ledger.file import LedgerFile, positions_of
 from yaoki.memory.ledger.guard import Guard
 from yaoki.memory.ledger.line_file import PLACEHOLDER, Edit, LineFile
+from yaoki.memory.ledger.merges import failure_key, is_archived_as
+from yaoki.memory.ledger.record import Record
 from yaoki.util.errors import InputError
 from yaoki.util.files import write_atomically
 
 _JOURNAL_FILE = ".failures.jsonl.journal"
 _LOCK_WAIT_S = 120
+_TS_FIELD = re.compile(rb'"(?i:ts)"\s*:\s*"?([^"\n,}]*)')
 
 _LineCounts = dict[str, dict[bytes, int]]
 
@@ -35,6 +41,36 @@ class Transaction:
     guard: Guard
     live: LedgerFile
     archive: LedgerFile
+
+    @cached_property
+    def echoes(self) -> set[int]:
+        """The positions of the live records that were archived, and that a merge brought back."""
+        if not self.archive.raw.content:
+            return set()
+        times = set(_TS_FIELD.findall(self.live.raw.content))
+        lines = enumerate(self.archive.lines)
+        archived = defaultdict(list)
+        for record in self.archive.records_at(
+            at for at, line in lines if times.intersection(_TS_FIELD.findall(line))
+        ):
+            archived[record.id].append(record)
+        return {
+            at
+            for at, record in self.live.records.items()
+            if archived and any(is_archived_as(record, other) for other in archived[record.id])
+        }
+
+    @cached_property
+    def current(self) -> dict[int, Record]:
+        """The live records by position, without the echoes."""
+        return {at: record for at, record in self.live.records.items() if at not in self.echoes}
+
+    def history(self) -> list[Record]:
+        """Return every failure of both files, once."""
+        live = self.current.values()
+        revived = {failure_key(record) for record in live}
+        archived = self.archive.records.values()
+        return [*(record for record in archived if failure_key(record) not in revived), *live]
 
     def commit(self, *, live: Edit | None = None, archive: Edit | None = None) -> None:
         """Apply the edits. Replacing a withheld line, even by itself, ends its withholding."""
@@ -70,7 +106,7 @@ def transaction(project: Project) -> Iterator[Transaction]:
         _finish_pending(project.root, [path for path in files if path.parent.exists()])
         live, archive = map(guard.read_checked, (project.ledger_file, project.archive_file))
         guard.release_dead_runs()
-        yield Transaction(project, guard, live, archive)
+        yield Transaction(project, guard, live, replace(archive, is_archive=True))
 
 
 def read_ledger(project: Project) -> Transaction:

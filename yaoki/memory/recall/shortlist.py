@@ -32,6 +32,7 @@ class _Preview(msgspec.Struct, gc=False):
     count: int = 1
     pinned: bool = False
     corrected: str | None = None
+    changed: object = None
 
 
 def shortlist(
@@ -43,18 +44,18 @@ def shortlist(
     previews, first_day = _previews(file), since.isoformat()
     recent, same_task, marked = [], [], []
     for at, preview in enumerate(previews):
-        if preview.ts >= first_day:
+        if preview.ts >= first_day or preview.pinned:
             recent.append(at)
             if preview.task == task:
                 same_task.append(at)
-            if preview.count > 1 or preview.pinned or preview.corrected:
+            if preview.count > 1 or preview.pinned or preview.corrected or preview.changed:
                 marked.append((preview.pinned, preview.corrected or "", preview.count, at))
     chosen = {at for *_, at in heapq.nlargest(_SAMPLED, marked)}
     for group in (recent, same_task):
         chosen.update(group[:: len(group) // _SAMPLED + 1])
         chosen.update(islice((at for at in reversed(group) if previews[at].fix), _OF_EACH_GROUP))
     chosen.update(_mentioning(file.lines, words, set(recent)))
-    return list(file.parse(sorted(chosen)).values())
+    return file.records_at(sorted(chosen))
 
 
 def _previews(file: LedgerFile) -> list[_Preview]:
