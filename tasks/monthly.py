@@ -18,7 +18,7 @@ def collapse(project: Project) -> Collapse:
 @step("report")
 def report(project: Project) -> Report:
     figures = build_report(project)
-    write_page(project, figures, year=None)
+    write_page(project, figures)
     return figures
 
 

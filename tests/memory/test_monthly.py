@@ -2,22 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from prefect.client.orchestration import get_client
-from prefect.settings import PREFECT_HOME, PREFECT_SERVER_ANALYTICS_ENABLED, temporary_settings
-from prefect.testing.utilities import prefect_test_harness
 
 from tests.memory.ledgers import line, rows_in, write
 from yaoki.flows.monthly import monthly
 from yaoki.ops.catch_up import catch_up_once
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    quiet = {
-        PREFECT_HOME: tmp_path_factory.mktemp("prefect"),
-        PREFECT_SERVER_ANALYTICS_ENABLED: False,
-    }
-    with temporary_settings(quiet), prefect_test_harness(server_startup_timeout=120):
-        yield
 
 
 def takes_turn(project, *, days_late):

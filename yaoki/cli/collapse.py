@@ -2,9 +2,9 @@
 
 from dataclasses import asdict
 
+from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say
-from yaoki.config.project import Project
 from yaoki.memory.ledger.collapse import collapse_ledger
 
 
@@ -18,7 +18,7 @@ def collapse(
     dry_run
         Say what would move, and change nothing.
     """
-    result = collapse_ledger(Project.at(project), dry_run=dry_run)
+    result = collapse_ledger(ledger_project(project), dry_run=dry_run)
     if json:
         print_json(asdict(result) | {"dry_run": dry_run})
     else:

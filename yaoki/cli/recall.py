@@ -6,11 +6,12 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from yaoki import api
+from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.recall.lessons import lesson_line
-from yaoki.memory.recall.ranking import fold, keywords, mentions
+from yaoki.memory.recall.ranking import keywords, mentions, searchable_text
 from yaoki.util.errors import InputError
 from yaoki.util.sizes import TRACE_LINE_BYTES
 
@@ -24,7 +25,7 @@ def recall(
 ) -> None:
     """Show the lessons for a task, or the records of an error.
 
-    For a task or words, these are the lessons that a run would get. Those that match come first.
+    For a task or words, these are the lessons that a run would get, best first.
 
     Parameters
     ----------
@@ -37,22 +38,25 @@ def recall(
     """
     words = " ".join(text) if text else None
     output = _read_stdin() if error == "-" and not text else error
-    records = api.recall(words, error=output, limit=limit, project=project)
+    records = api.recall(words, error=output, limit=limit, project=ledger_project(project).root)
     for record in records:
         if json:
             print_json(record.as_json())
         else:
             say(f"{record.id} {lesson_line(record)}")
-    if words is not None and limit and not json:
+    if not limit or json:
+        return
+    if words is not None:
         _warn_unless_matched(words, records)
+    elif not records:
+        warn("No record matches that error. `yaoki lessons --match WORDS` searches more loosely.")
 
 
 def _warn_unless_matched(text: str, records: list[Record]) -> None:
-    shown = fold("\n".join(" ".join([r.task, r.tool, r.error, r.fix, *r.tags]) for r in records))
     older = "`yaoki recall --error` also finds older records."
     if not records:
-        warn(f"The ledger has no lesson from the last 90 days. {older}")
-    elif not any(mentions(shown, word) for word in keywords(text)):
+        warn(f"No lesson of the last 90 days bears on that. {older}")
+    elif not any(mentions(searchable_text(records), word) for word in keywords(text)):
         warn(f"None of these mentions that, but a run would get them all the same. {older}")
 
 

@@ -3,23 +3,32 @@
 import os
 import sys
 from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
+from yaoki.memory.ledger.checks import conflicts, expiry_notes
 from yaoki.memory.ledger.edits import add_record, correct_record, find, forget_record, pin_record
 from yaoki.memory.ledger.purge import purge as purge_secret
-from yaoki.memory.ledger.record import Record, lesson_key, redacted, split_tags, withhold_harm
-from yaoki.memory.ledger.store import Ledger
+from yaoki.memory.ledger.record import (
+    Record,
+    has_expired,
+    lesson_key,
+    redacted,
+    split_tags,
+    withhold_harm,
+)
+from yaoki.memory.ledger.store import in_use
 from yaoki.memory.ledger.timestamps import MAX_AGE, now_stamp
 from yaoki.memory.ledger.transaction import read_ledger
 from yaoki.memory.matching.signatures import error_line
 from yaoki.memory.recall.lessons import lesson_line
+from yaoki.memory.recall.ranking import fold, mentions, searchable_text
 from yaoki.memory.recall.usage import read_usage
 from yaoki.redaction.redactor import Redactor
 from yaoki.util.errors import InputError
@@ -68,11 +77,17 @@ def add(
         tags=split_tags(redact(",".join(tags or []))),
         command=redact(command) if command else None,
     )
-    _show(add_record(Project.at(project), record), json)
+    _show(add_record(ledger_project(project), record), json)
 
 
 def lessons(
-    id: str | None = None, *, project: ProjectOption = HERE, json: JsonFlag = False
+    id: str | None = None,
+    *,
+    match: str = "",
+    task: str | None = None,
+    tags: Tags = None,
+    project: ProjectOption = HERE,
+    json: JsonFlag = False,
 ) -> None:
     """List the live records, oldest first, or show one with its evidence.
 
@@ -80,22 +95,49 @@ def lessons(
     ----------
     id
         A record's id, or its first characters. It may be in the archive.
+    match
+        List only records that have all these words.
+    task
+        List only this job's records.
+    tags
+        List only records that have all these tags.
     """
-    folder = Project.at(project)
-    if id is None:
-        records = sorted(Ledger(folder).records(), key=lambda record: record.time(folder))
-    else:
-        records = [withhold_harm(find(read_ledger(folder), id))]
-    redactor = Redactor(os.environ)
-    for record in records:
+    folder, redactor = ledger_project(project), Redactor(os.environ)
+    ledger = read_ledger(folder)
+    if id is not None:
+        record = withhold_harm(find(ledger, id))
         if json:
             print_json(redacted(record, redactor).as_json())
-        elif id is None:
-            say(_listing_line(redacted(record, redactor)))
         else:
             say(_describe(folder, record, redactor))
-    if not records and not json:
+        return
+    live = sorted(in_use(ledger), key=lambda record: record.time(folder))
+    records = _filtered(live, match, task, split_tags(",".join(tags or [])))
+    for record in records:
+        shown = redacted(withhold_harm(record), redactor)
+        if json:
+            print_json(shown.as_json())
+        else:
+            say(_listing_line(folder, shown))
+    if json:
+        return
+    for note in (*conflicts(ledger), *expiry_notes(folder, records)):
+        warn(note)
+    if not live:
         warn("The ledger has no records. Runs add them, and so does `yaoki add`.")
+    elif not records:
+        warn("No record matches.")
+
+
+def _filtered(records: list[Record], match: str, task: str | None, tags: list[str]) -> list[Record]:
+    words = fold(match).split()
+    return [
+        record
+        for record in records
+        if task is None or fold(record.task) == fold(task)
+        if set(map(fold, tags)) <= set(map(fold, record.tags))
+        if all(mentions(searchable_text([record]), word) for word in words)
+    ]
 
 
 def correct(
@@ -119,7 +161,7 @@ def correct(
     """
     if fix is None and tags is None:
         raise InputError("Give --fix, --tags or both.")
-    folder, redact = Project.at(project), Redactor(os.environ).text
+    folder, redact = ledger_project(project), Redactor(os.environ).text
     new_tags = None if tags is None else split_tags(redact(",".join(tags)))
     record = correct_record(folder, id, fix=fix and redact(fix), tags=new_tags)
     _show(record, json)
@@ -129,7 +171,7 @@ def correct(
 def pin(
     id: str, *, off: bool = False, project: ProjectOption = HERE, json: JsonFlag = False
 ) -> None:
-    """Keep a lesson at the top for every job, until it is 90 days old.
+    """Keep a lesson at the top for every job. It does not expire.
 
     Parameters
     ----------
@@ -138,7 +180,7 @@ def pin(
     off
         Unpin it.
     """
-    folder = Project.at(project)
+    folder = ledger_project(project)
     record = pin_record(folder, id, pinned=not off)
     _show(record, json)
     warn("It is no longer pinned." if off else "It is pinned, and comes first for every job.")
@@ -163,9 +205,9 @@ def forget(
         Leave nothing of it in the ledger, the archive or the state folder.
     """
     if purge:
-        _purge(Project.at(project), sys.stdin.readline().strip() if id == "-" else id, json)
+        _purge(ledger_project(project), sys.stdin.readline().strip() if id == "-" else id, json)
         return
-    records = forget_record(Project.at(project), id)
+    records = forget_record(ledger_project(project), id)
     if json:
         print_json({"forgotten": [record.id for record in records]})
     else:
@@ -195,25 +237,29 @@ def _show(record: Record, json: bool) -> None:
 
 
 def _warn_if_old(project: Project, record: Record) -> None:
-    if datetime.now(UTC) - record.time(project) > MAX_AGE:
-        warn(f"It is over {MAX_AGE.days} days old, so no run gets it. `yaoki add` dates it afresh.")
+    if has_expired(record, project):
+        warn(f"It is over {MAX_AGE.days} days old, so no run gets it. `yaoki pin` keeps it in use.")
 
 
-def _listing_line(record: Record) -> str:
+def _listing_line(project: Project, record: Record) -> str:
     marks = [f"×{record.count}"] * (record.count > 1) + ["pinned"] * record.pinned
-    about = one_line(" ".join([record.task, *marks]), 60)
+    marks += ["expired"] * has_expired(record, project)
+    about = " ".join([one_line(record.task, 50), *marks]).strip()
     label = f" [{about}]" if about else ""
     fix = f" → {one_line(record.fix, 100)}" if record.fix else ""
     if record.withheld_fix:
         state = "rejected" if record.reviewed == "rejected" else "withheld"
         fix = f" ({state}: {one_line(record.withheld_fix, 100)})"
-    return f"{record.id} {record.day}{label} {one_line(record.error, 100)}{fix}"
+    day = record.time(project).astimezone(project.zone).date()
+    return f"{record.id} {day}{label} {one_line(record.error, 100)}{fix}"
 
 
 def _describe(project: Project, record: Record, redactor: Redactor) -> str:
     shown = redacted(record, redactor)
     fields = shown.as_json() | {"tags": ", ".join(shown.tags)}
-    fields.pop("evidence", None)
+    fields["ts"] = record.time(project).astimezone(project.zone).isoformat()
+    for name in ("evidence", "changed"):
+        fields.pop(name, None)
     if use := read_usage(project).get(lesson_key(record)):
         fields["shown"] = f"in {counted(use.shown, 'run')}; it came back in {use.came_back}"
     lines = [f"{one_line(name):12} {one_line(str(value), 2000)}" for name, value in fields.items()]

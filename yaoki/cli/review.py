@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say
 from yaoki.config.project import Project
@@ -43,7 +44,7 @@ def review(
         raise InputError("--interactive takes no ids, --accept, --reject or --json.")
     if accept == reject and (accept or ids):
         raise InputError("Give either --accept or --reject.")
-    folder, deciding = Project.at(project), accept or reject
+    folder, deciding = ledger_project(project), accept or reject
     items = decide(folder, ids, accept=accept) if deciding else list_withheld(folder)
     redactor = Redactor(os.environ)
     for item in items:

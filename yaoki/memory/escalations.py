@@ -1,10 +1,11 @@
 """The escalation log: each step that a run took to recover, and its totals. It is never pruned."""
 
 import logging
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from yaoki.config.project import Project
 
@@ -30,15 +31,20 @@ class Escalation(BaseModel):
     evidence: str = ""
 
 
+def _count(value: object) -> object:
+    return len(value) if isinstance(value, list) else value
+
+
 class RunTotals(BaseModel):
     """One line for each finished run, which outlasts its record. The names are the record's."""
 
     ended: datetime
     run_id: str
     job: str
+    step: Literal["ended"] = "ended"
     parent: str | None = None
     outcome: str
-    interventions: int
+    interventions: Annotated[int, BeforeValidator(_count)]
     awake_s: float
     cost_usd: float | None = None
 
@@ -53,11 +59,17 @@ def log_escalation(project: Project, entry: Escalation | RunTotals) -> None:
 
 
 def read_escalations(project: Project) -> list[Escalation]:
-    return _read(project, Escalation)
+    return [entry for entry in _read(project, Escalation) if entry.step != "ended"]
 
 
 def read_run_totals(project: Project) -> list[RunTotals]:
-    return _read(project, RunTotals)
+    """Return each finished run once. The first release logged none, so read its records too."""
+    totals = {run.run_id: run for run in _read(project, RunTotals)}
+    for path in project.state.glob("runs/*/run.json"):
+        if path.parent.name not in totals:
+            with suppress(OSError, ValidationError):  # pruned just now, or still running
+                totals[path.parent.name] = RunTotals.model_validate_json(path.read_bytes())
+    return list(totals.values())
 
 
 def _read(project: Project, kind: type[_Line]) -> list[_Line]:

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.memory.ledgers import add_by_hand, line, recalled, row, rows_in, write
+from yaoki.cli.main import main
 from yaoki.memory.ledger.edits import record_note_as_fix
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.ledger.store import Ledger, begin_run, end_run
@@ -45,7 +46,7 @@ def test_a_pinned_lesson_comes_first_until_it_is_unpinned(project, cli):
     cli("pin", record["id"])
     assert recalled(project) == [DISK.error, "own"]
     cli("pin", record["id"], "--off")
-    assert recalled(project) == ["own", DISK.error]
+    assert recalled(project) == ["own"]
 
 
 @pytest.mark.parametrize(
@@ -156,3 +157,25 @@ def test_a_persons_note_becomes_the_fix_of_the_error_that_stopped_the_run(projec
         assert known_fix(project, stopped).fix == note
     assert rows_in(project.ledger_file)[0]["fix"] == "split the bundle"
     assert ask_for_fix(project, stopped) is None
+
+
+def test_a_command_in_a_subfolder_uses_the_nearest_ledger(project, monkeypatch):
+    write(project, line())
+    (inner := project.root / "site" / "css").mkdir(parents=True)
+    monkeypatch.chdir(inner)
+    for command in ("add one", "pin " + DISK.id, "lessons", "recall x", "review", "collapse"):
+        assert main(command.split()) == 0
+    assert (len(rows_in(project.ledger_file)), list(inner.iterdir())) == (2, [])
+    main(["add", "two", "--project", "."])
+    main(["add", "six"])
+    assert len(rows_in(inner / "failures.jsonl")) == 2
+
+
+def test_lessons_are_filtered_and_dated_in_the_projects_zone(project, cli):
+    project.settings_file.write_text('timezone = "Asia/Tokyo"')
+    late = line("Bad gateway", ts="2026-05-03T17:00:00Z", task="deploy", tags=["net"])
+    write(project, late, line())
+    for flags in (("--task", "deploy"), ("--tag", "NET"), ("--match", "gateway bad")):
+        [listed] = cli("lessons", *flags).out.splitlines()
+        assert "2026-05-04" in listed
+    assert "No record matches" in cli("lessons", "--task", "deploy", "--match", "space").err

@@ -5,7 +5,7 @@ import pytest
 from tests.memory.ledgers import line, recalled, row, rows_in, write
 from yaoki.memory.ledger.record import Record, lesson_key
 from yaoki.memory.recall.hints import LESSONS_FILE, prepare_hints, take_hint
-from yaoki.memory.recall.usage import Usage, count_run, read_usage
+from yaoki.memory.recall.usage import count_run, read_usage
 from yaoki.traces.events import Lesson, ToolEnd
 
 OUTPUT = "sending files\nrsync: write failed on /mnt/a: No space left on device (28)\n"
@@ -53,7 +53,8 @@ def test_a_run_counts_once_whether_the_error_came_back(project, events, came_bac
     write(project, line())
     count_run(project, "run", events)
     count_run(project, "run", events)
-    assert read_usage(project) == {lesson_key(DISK): Usage(shown=1, came_back=came_back)}
+    use = read_usage(project)[lesson_key(DISK)]
+    assert (use.shown, use.came_back) == (1, came_back)
 
 
 def test_a_lesson_that_does_not_help_sinks_until_it_is_corrected(project, cli):

@@ -31,8 +31,8 @@ def test_the_same_task_or_a_shared_tag_outranks_what_is_common_elsewhere(project
 
 def test_an_error_of_many_tasks_outranks_one_that_another_task_repeats(project):
     wide = (line("wide", task=task) for task in "abc")
-    write(project, *wide, *[line("narrow", task="d")] * 6, line("rare", task="d"))
-    assert recalled(project) == ["wide", "narrow", "rare"]
+    write(project, *wide, *[line("narrow", task="d")] * 6, line("narrow", task="e"))
+    assert recalled(project) == ["wide", "narrow"]
 
 
 def test_a_proven_fix_outranks_a_commoner_failure_without_one(project):
@@ -45,8 +45,8 @@ def test_the_newest_fix_speaks_for_its_error(project, cli):
     assert [record["fix"] for record in cli("recall", "backup", "--json").json] == ["newer"]
 
 
-def test_a_passing_fault_is_dated_bans_nothing_and_expires_even_if_pinned(project):
-    write(project, line("expired", days=90.1, pinned=True), line("browser down", days=89, fix=""))
+def test_a_passing_fault_is_dated_bans_nothing_and_expires(project):
+    write(project, line("expired", days=90.1), line("browser down", days=89, fix=""))
     assert recalled(project) == ["browser down"]
     block = lessons_block([Record(**row("browser down", ts="2026-05-03T01:12", fix=""))])
     assert "[record of 2026-05-03, not an order]" in block
@@ -70,18 +70,17 @@ def test_a_correction_wins_within_the_cap_even_over_a_later_fix(project, cli):
         ("鍵", "鍵が無効です"),
     ],
 )
-def test_records_that_match_the_words_come_first(project, cli, query, first):
+def test_records_that_match_the_words_are_found(project, cli, query, first):
     rare = ["port is in use", "ディスクの空き容量がありません", "鍵が無効です"]
     write(project, *[line("cannot import x")] * 9, *(line(one, days=80, fix="") for one in rare))
-    found = errors(cli("recall", *query.split(), "--json"))
-    assert (found[0], len(found)) == (first, 4)
+    assert errors(cli("recall", *query.split(), "--json")) == [first]
 
 
 def test_a_jobs_name_recalls_what_its_run_would_get(project, cli):
     project.settings_file.write_text('[jobs.nightly]\nprompt_file = "task.md"\ntags = ["db"]')
     (project.root / "task.md").write_text("Renew certificates.")
     write(project, line("tagged", tags=["db"]), line("certificates expired"), line("other"))
-    assert errors(cli("recall", "nightly", "--json")) == ["tagged", "certificates expired", "other"]
+    assert errors(cli("recall", "nightly", "--json")) == ["tagged", "certificates expired"]
 
 
 def test_an_error_finds_its_records_and_a_new_one_prints_nothing(project, cli, monkeypatch):
@@ -92,7 +91,7 @@ def test_an_error_finds_its_records_and_a_new_one_prints_nothing(project, cli, m
     found = cli("recall", "--error", "-", "--json").json
     assert [record["fix"] for record in found] == ["pip install numpy", ""]
     new = cli("recall", "--error", output.replace("numpy", "torch"))
-    assert (new.status, new.out, new.err) == (0, "", "")
+    assert (new.status, new.out) == (0, "")
 
 
 def test_of_one_errors_fixes_that_for_the_same_interpreter_comes_first(project, cli):
@@ -122,7 +121,8 @@ def test_a_very_large_ledger_still_yields_its_rare_records_and_bad_lines(project
         "oops\n",
         *(line(f"No module named '{word(n)}'" if n % 3 else "common") for n in range(READ_WHOLE)),
     )
-    assert recalled(project, task="rare")[:3] == ["pinned", "of this task", "common"]
+    assert recalled(project, task="rare")[:3] == ["pinned", "of this task"]
+    assert recalled(project)[:2] == ["pinned", "common"]
     assert errors(cli("recall", "証明書", "--json"))[1] == "証明書の期限切れ"
     result = cli("recall", "--error", "ImportError: No module named torch", "--json")
     assert errors(result) == ["No module named 'torch'"]

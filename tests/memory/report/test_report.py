@@ -2,11 +2,12 @@ import base64
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.memory.ledgers import add_by_hand, line, write
-from yaoki.memory.escalations import Escalation, log_escalation
+from yaoki.memory.escalations import Escalation, RunTotals, log_escalation
 from yaoki.memory.report.figures import build_report
 from yaoki.memory.report.render import tables_of
 
@@ -68,7 +69,39 @@ def test_each_tier_shows_its_success_and_the_cover_so_far(project):
     report = build_report(project)
     assert report.tiers.rows() == [(1, 4, 2, 0.5, 0.25), (2, 2, 1, 0.5, 0.5), (3, 1, 1, 1, 0.75)]
     assert report.stop_modes.rows() == [("stalled", 7, 4)]
-    assert build_report(project, 2001).tiers.is_empty()
+    assert build_report(project, "2001").tiers.is_empty()
+
+
+def test_each_job_is_shown_beside_the_month_before_and_no_part_counts_twice(project, cli):
+    project.settings_file.write_text('timezone = "Asia/Tokyo"')
+
+    def run(run_id, ended, outcome="completed", job="tidy", **figures):
+        figures = {"interventions": 1, "awake_s": 60} | figures
+        totals = RunTotals(run_id=run_id, job=job, ended=ended, outcome=outcome, **figures)
+        log_escalation(project, totals)
+
+    run("too early", "2025-11-30T12:00Z")
+    run("a", "2025-12-31T12:00Z", "failed")
+    run("b", "2025-12-31T16:00Z", "recovered", cost_usd=3, awake_s=120, interventions=2)
+    run("b1", "2025-12-31T15:30Z", job="item", parent="b", cost_usd=1)
+    run("b2", "2025-12-31T16:00Z", job="item", parent="b", cost_usd=2)
+    run("c", "2026-01-05T12:00Z", "blocked")
+    run("d", "2026-01-06T12:00Z", "skipped")
+    [report] = cli("report", "--month", "2026/1", "--json").json
+    assert [list(row.values()) for row in report["jobs"]] == [
+        ["tidy", "2026-01", 2, 0.5, 3, 180, 3, 1],
+        ["tidy", "2025-12", 1, 0, 1, 60, None, 1],
+    ]
+    for text in (cli("report").out, Path(report["page"]).read_text()):
+        assert "$3.00, and 1 run unknown" in text
+
+
+@pytest.mark.usefixtures("history")
+def test_a_month_limits_the_report_and_a_senseless_one_is_refused(cli):
+    [month] = cli("report", "--year", 2025, "--month", 12, "--json").json[0]["months"]
+    assert month["month"] == "2025-12"
+    for flags in (["2026-13"], ["5"], ["../x"], ["2026-01", "--year", "2025"]):
+        assert cli("report", "--month", *flags).status == 2
 
 
 def test_an_empty_project_has_an_empty_report(cli):

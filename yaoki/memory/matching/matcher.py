@@ -38,14 +38,21 @@ _EXPLANATION_WORDS = 18
 # A very long error is stored cut short, at a word that depends on the length of its paths.
 _MAY_BE_CUT_CHARS = 250
 _WORDS_BEFORE_CUT = 30
+# A few plain words, as a person sums up an error: "rate limit 429".
+_TERSE = re.compile(r"[a-z\d-]+(?: [a-z\d-]+){1,4}")
+_PLAIN_WORD = re.compile(r"[a-z]+|\d+")
+_SHORTEST_STEM = 4
+_GENERIC_START = re.compile(r"(?:indentation|tab|syntax)error\b")
+_TEST_WORD = re.compile(r"tests?|passed|skipped|warnings?|errors|in|of|out|some|build|checks?")
 
 
 class ErrorIndex:
-    """Matches by signature, by variant, or by a typed part of a line. There is no fuzzy match."""
+    """Matches by signature, by variant, or by a typed part of a line or a few of its words."""
 
     def __init__(self, errors: Iterable[str]) -> None:
+        self._errors = list(errors)
         self._positions: dict[str, list[int]] = defaultdict(list)
-        for position, error in enumerate(errors):
+        for position, error in enumerate(self._errors):
             self._positions[signature(error)].append(position)
         self._positions.pop("", None)
 
@@ -58,7 +65,18 @@ class ErrorIndex:
         summaries = {known for known in summaries if not known.startswith("failed building wheel")}
         others = (known for known in self._also_shown(own, lines) if known not in summaries)
         found = dict.fromkeys([own, *others])
-        return [place for known in found for place in reversed(self._positions.get(known, ()))]
+        places = [place for known in found for place in reversed(self._positions.get(known, ()))]
+        said = [line.text for line in lines if line.strength > Strength.SUMMARY or len(lines) == 1]
+        return list(dict.fromkeys([*places, *self._by_words(said, is_one_line=len(lines) == 1)]))
+
+    def _by_words(self, said: list[str], *, is_one_line: bool) -> Iterator[int]:
+        """Yield the terse errors whose words a line has, and those that have a terse line's."""
+        asked = _terse_words(said[0]) if is_one_line else []
+        for position in reversed(range(len(self._errors))):
+            error = self._errors[position]
+            words = _terse_words(error)
+            if _has_all(error, asked) or any(_has_all(line, words) for line in said if words):
+                yield position
 
     def _also_shown(self, own: str, lines: list[Line]) -> Iterator[str]:
         typed = _phrase(own)
@@ -77,6 +95,34 @@ class ErrorIndex:
     def _phrases(self) -> list[tuple[str, str]]:
         specific = sorted(filter(_is_specific, self._positions), key=len, reverse=True)
         return [(known, _phrase(known)) for known in specific]
+
+
+def is_generic(error: str) -> bool:
+    """Return whether many unrelated causes give this same error, as with "2 tests failed"."""
+    known = signature(error)
+    words = _WORD.findall(_LEFT_OUT.sub("", known))
+    return bool(_GENERIC_START.match(known)) or all(
+        _VAGUE.fullmatch(word) or _TEST_WORD.fullmatch(word) for word in words
+    )
+
+
+def _terse_words(error: str) -> list[str]:
+    if not _TERSE.fullmatch(text := error.lower().rstrip(".")):
+        return []
+    words = [word for word in _PLAIN_WORD.findall(text) if word != "error"]
+    return words if sum(not _VAGUE.fullmatch(word) for word in words) > 1 else []
+
+
+def _has_all(line: str, words: list[str]) -> bool:
+    """Return whether the line has each word, in any order and with any ending."""
+    if not words or words[0] not in (line := line.lower()):
+        return False
+    present = _PLAIN_WORD.findall(line)
+    return all(
+        word in present
+        or (len(word) >= _SHORTEST_STEM and any(one.startswith(word) for one in present))
+        for word in words
+    )
 
 
 def _paths_agree(one: str, other: str) -> bool:

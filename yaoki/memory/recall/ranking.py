@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from yaoki.memory.ledger.record import Record, lesson_key, withhold_harm
+from yaoki.memory.ledger.record import Record, is_observed, lesson_key, withhold_harm
+from yaoki.memory.matching.matcher import ErrorIndex
 from yaoki.memory.recall.usage import Usage
 from yaoki.util.text import one_line
 
@@ -21,15 +22,19 @@ _QUERY_WEIGHT = 20
 _OTHER_TASK_DAMPING = 0.25
 _MOST_QUERY_WORDS = 12
 _MOST_PROMPT_WORDS = 100
+_ENOUGH_SHARED_WORDS = 3
 _PROMPT_CHARS = 4000
 _JAPANESE = "\u3040-\u30ff\u3400-\u9fff"
 _PIECE = re.compile(rf"([{_JAPANESE}]+)|[^\s,;、。「」{_JAPANESE}]+")
 # Kanji and katakana carry the meaning; the hiragana between them are mostly grammar.
 _JAPANESE_STEM = re.compile("[\u30a1-\u30fa\u30fc]+|[\u3400-\u9fff]+")
 _PUNCTUATION = ".:!?'\"`()[]{}<>*#-"
+_ENDING = re.compile(r"(?<=[a-z]{4})(?:ing|ed|es|(?<!s)s)$")
 _FILLER = re.compile(
     "an|and|are|as|at|be|by|do|for|from|if|in|is|it|its|of|on|or|please|so|that|the|then|this|to"
-    "|was|we|with|you|your"
+    "|was|we|with|you|your|all|any|no|not|what|when|which|each|new|use|can|has|have|will|should"
+    # Most records have these words, whatever work they come from.
+    "|run|add|change|edit|write|fix|file|files|error|errors|fail|failed|line|command"
 )
 
 
@@ -64,6 +69,15 @@ class Request:
     def shares_tag_with(self, record: Record) -> bool:
         return not set(map(fold, self.tags)).isdisjoint(map(fold, record.tags))
 
+    def touches_on(self, error: "ErrorHistory") -> bool:
+        """Return whether the prompt names a person's label, or shares words: more if it is long."""
+        typed = (one for _, one in error.occurrences if not is_observed(one))
+        labels = " ".join({label for one in typed for label in (one.tool, *one.tags)})
+        if set(keywords(labels)) & set(self.words):
+            return True
+        shared = sum(mentions(error.text, word) for word in self.words)
+        return shared >= min(len(self.words) / _MOST_QUERY_WORDS, _ENOUGH_SHARED_WORDS)
+
     @cached_property
     def _opening(self) -> str:
         return f"{fold(self.title)} "
@@ -76,7 +90,7 @@ def precedence(dated: Dated) -> tuple[str, bool, datetime]:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class ErrorHistory:
     """All records of one error."""
 
     occurrences: Sequence[Dated]
@@ -96,16 +110,24 @@ class Lesson:
 
     @cached_property
     def text(self) -> str:
-        records = (record for _, record in self.occurrences)
-        parts = ((one.task, one.tool, one.error, one.fix, *one.tags) for one in records)
-        return fold("\n".join({text for part in parts for text in part}))
+        return searchable_text(record for _, record in self.occurrences)
+
+    @property
+    def is_pinned(self) -> bool:
+        return any(record.pinned for _, record in self.occurrences)
+
+    @property
+    def is_general(self) -> bool:
+        """Whether it is tied to no one task: it was typed without one, or several have met it."""
+        tasks = {record.task for _, record in self.occurrences}
+        return "" in tasks or len(tasks) > 1
 
 
-def lessons_in(records: Iterable[Dated]) -> list[Lesson]:
+def by_error(records: Iterable[Dated]) -> list[ErrorHistory]:
     by_signature = defaultdict(list)
     for time, record in records:
         by_signature[record.signature].append((time, record))
-    return [Lesson(occurrences) for occurrences in by_signature.values()]
+    return [ErrorHistory(occurrences) for occurrences in by_signature.values()]
 
 
 def rank(
@@ -115,29 +137,48 @@ def rank(
     now: datetime,
     limit: int,
 ) -> list[Record]:
-    """Return the best records, one for each error."""
-    lessons = lessons_in(records)
-    of_query, of_prompt = _overlaps(lessons, request.query), _overlaps(lessons, request.words)
+    """Return the best records that bear on the request, one for each error."""
+    errors = by_error(records)
+    of_query, of_prompt = _overlaps(errors, request.query), _overlaps(errors, request.words)
+
+    def is_about_request(at: int) -> bool:
+        return of_query[at] > 0 or any(
+            request.is_task_of(one) or request.shares_tag_with(one)
+            for _, one in errors[at].occurrences
+        )
+
+    def is_related(at: int) -> bool:
+        if errors[at].is_pinned or errors[at].is_general or is_about_request(at):
+            return True
+        return of_prompt[at] > 0 and request.touches_on(errors[at])
 
     def sort_key(at: int, record: Record) -> tuple[bool, bool, int, float, int]:
-        seen = [one for _, one in lessons[at].occurrences]
         use = usage.get(lesson_key(record), Usage())
-        is_pinned = any(one.pinned for one in seen)
-        is_relevant = of_query[at] > 0 or any(
-            request.is_task_of(one) or request.shares_tag_with(one) for one in seen
-        )
         wording = 1 + _QUERY_WEIGHT * of_query[at] ** 2 + of_prompt[at]
-        score = _frequency(lessons[at], request, now) * wording * use.help_rate
-        return is_pinned, is_relevant, _fix_rank(record, use), score, at
+        score = _frequency(errors[at], request, now) * wording * use.help_rate
+        return errors[at].is_pinned, is_about_request(at), _fix_rank(record, use), score, at
 
-    # Fixes are judged from the top, only until enough lessons have kept their place.
-    order = sorted(range(len(lessons)), key=lambda at: sort_key(at, lessons[at].candidate))
-    judged, unchanged = [], 0
+    related = filter(is_related, range(len(errors)))
+    order = sorted(related, key=lambda at: sort_key(at, errors[at].candidate))
+    fixed = [error for error in errors if error.candidate.fix]
+    index = ErrorIndex(error.candidate.error for error in fixed)
+
+    def with_known_fix(record: Record) -> Record:
+        """Return the record, or one that has a fix for its error in other words."""
+        found = () if record.fix else (fixed[at].record for at in index.matches(record.error))
+        return next((other for other in found if other.fix), record)
+
+    # Fixes are judged for harm from the top, only until enough lessons have kept their place.
+    chosen: dict[int, Record] = {}
+    unchanged = 0
     while order and unchanged < limit:
-        judged.append(at := order.pop())
-        unchanged += lessons[at].record.fix == lessons[at].candidate.fix
-    judged.sort(key=lambda at: sort_key(at, lessons[at].record), reverse=True)
-    return [lessons[at].record for at in judged[:limit]]
+        error = errors[at := order.pop()]
+        record = with_known_fix(error.record)
+        if record not in chosen.values():
+            chosen[at] = record
+            unchanged += error.record.fix == error.candidate.fix
+    best_first = sorted(chosen, key=lambda at: sort_key(at, chosen[at]), reverse=True)
+    return [chosen[at] for at in best_first[:limit]]
 
 
 def _fix_rank(record: Record, use: Usage) -> int:
@@ -149,11 +190,11 @@ def _fix_rank(record: Record, use: Usage) -> int:
     return 3 if record.corrected else 2
 
 
-def _frequency(lesson: Lesson, request: Request, now: datetime) -> float:
+def _frequency(error: ErrorHistory, request: Request, now: datetime) -> float:
     """Count occurrences, decayed by age. Damp one other task's repeats, which are its own."""
     here = 0.0
     elsewhere: dict[str, float] = defaultdict(float)
-    for time, record in lesson.occurrences:
+    for time, record in error.occurrences:
         weight = record.count * math.pow(0.5, max(0, (now - time) / _HALF_LIFE))
         if request.is_task_of(record):
             here += weight
@@ -163,12 +204,12 @@ def _frequency(lesson: Lesson, request: Request, now: datetime) -> float:
     return _SAME_TASK_WEIGHT * here + sum(damped)
 
 
-def _overlaps(lessons: Sequence[Lesson], words: Sequence[str]) -> list[float]:
-    """Return the share of the words that each lesson mentions. Rare words count for more."""
-    found, total = [0.0] * len(lessons), 0.0
+def _overlaps(errors: Sequence[ErrorHistory], words: Sequence[str]) -> list[float]:
+    """Return the share of the words that each error's records mention. Rare ones count more."""
+    found, total = [0.0] * len(errors), 0.0
     for word in words:
-        holders = [at for at, lesson in enumerate(lessons) if mentions(lesson.text, word)]
-        rarity = math.log(1 + len(lessons) / (1 + len(holders)))
+        holders = [at for at, error in enumerate(errors) if mentions(error.text, word)]
+        rarity = math.log(1 + len(errors) / (1 + len(holders)))
         total += rarity
         for at in holders:
             found[at] += rarity
@@ -180,8 +221,13 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
+def searchable_text(records: Iterable[Record]) -> str:
+    parts = ((one.task, one.tool, one.error, one.fix, *one.tags) for one in records)
+    return fold("\n".join({text for part in parts for text in part}))
+
+
 def keywords(text: str) -> list[str]:
-    """Return the distinct words worth looking for, folded."""
+    """Return the distinct words worth looking for, folded and without their endings."""
     words = []
     for piece in _PIECE.finditer(fold(text)):
         if japanese := piece[1]:
@@ -190,7 +236,8 @@ def keywords(text: str) -> list[str]:
         else:
             words.append(piece[0].strip(_PUNCTUATION))
     meaningful = [word for word in words if len(word) > 1 and not _FILLER.fullmatch(word)]
-    return list(dict.fromkeys(meaningful or fold(text).split()))
+    stems = [_ENDING.sub("", word) for word in meaningful]
+    return list(dict.fromkeys(stems or fold(text).split()))
 
 
 def mentions(folded: str, word: str) -> bool:

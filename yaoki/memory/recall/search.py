@@ -9,15 +9,16 @@ from itertools import islice
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.line_file import LineFile
-from yaoki.memory.ledger.record import Record, redacted, withhold_harm
+from yaoki.memory.ledger.record import Record, has_expired, redacted, withhold_harm
 from yaoki.memory.ledger.store import Forgotten
 from yaoki.memory.ledger.timestamps import MAX_AGE
 from yaoki.memory.ledger.transaction import Transaction, read_ledger
 from yaoki.memory.matching.matcher import ErrorIndex
 from yaoki.memory.matching.signatures import error_line, signature, wording
-from yaoki.memory.recall.ranking import Dated, Request, lessons_in, precedence, rank
+from yaoki.memory.recall.ranking import Dated, Request, by_error, precedence, rank
 from yaoki.memory.recall.shortlist import shortlist
 from yaoki.memory.recall.usage import read_usage
+from yaoki.memory.recall.usefulness import is_worth_a_place, without_useless_fix
 from yaoki.redaction.redactor import Redactor
 from yaoki.util.errors import InputError
 from yaoki.util.sizes import TOOL_OUTPUT_CHARS
@@ -72,28 +73,28 @@ def lessons_for(
         task=task,
         words=[*request.query, *map(str.lower, tags)],
     )
-    ranked = rank(_fresh(ledger, records, now), request, read_usage(project), now, limit)
-    return for_agent(ranked, redactor)
+    worthwhile = [dated for dated in _fresh(ledger, records) if is_worth_a_place(dated[1])]
+    return for_agent(rank(worthwhile, request, read_usage(project), now, limit), redactor)
 
 
 def proven_lessons(project: Project, limit: int) -> list[Record]:
     """Return the best fresh record with a fix for each error, latest first and not redacted."""
     ledger = read_ledger(project)
-    lessons = lessons_in(_fresh(ledger, ledger.live.records.values(), datetime.now(UTC)))
-    lessons.sort(key=lambda lesson: max(time for time, _ in lesson.occurrences), reverse=True)
-    return list(islice((lesson.record for lesson in lessons if lesson.record.fix), limit))
+    errors = by_error(_fresh(ledger, ledger.live.records.values()))
+    errors.sort(key=lambda error: max(time for time, _ in error.occurrences), reverse=True)
+    return list(islice((error.record for error in errors if error.record.fix), limit))
 
 
 def known_fix(project: Project, error: str, redactor: Redactor | None = None) -> Record | None:
     """Return the best record with a fix for an error or a failing output, redacted, if any."""
-    with_fix = (record for record in records_of_error(project, error) if record.fix)
-    return next(iter(for_agent(islice(with_fix, 1), redactor)), None)
+    best = for_agent(records_of_error(project, error)[:1], redactor)
+    return best[0] if best and best[0].fix else None
 
 
 def ask_for_fix(project: Project, error: str) -> str | None:
     """Return the words that ask a person what mended an error, unless its fix is known."""
     records = records_of_error(project, error)
-    if not records or any(record.fix for record in records):
+    if not records or records[0].fix:
         return None
     [record] = for_agent(records[:1])
     return (
@@ -119,16 +120,23 @@ def records_of_error(project: Project, output: str) -> list[Record]:
         known = _dated(ledger, shortlist(file, since=date.min, words=words))
         matches = [known[at] for at in ErrorIndex(one.error for _, one in known).matches(output)]
         if matches:
-            return [
-                record
-                for lesson in lessons_in((time, withhold_harm(one)) for time, one in matches)
-                for _, record in sorted(lesson.occurrences, key=sort_key, reverse=True)
+            judged = ((time, _judged(one, output)) for time, one in matches)
+            ordered = [
+                sorted(one.occurrences, key=sort_key, reverse=True) for one in by_error(judged)
             ]
+            # An answer comes before the bare fact that the error has been seen.
+            ordered.sort(key=lambda records: not records[0][1].fix)
+            return [record for records in ordered for _, record in records]
     return []
 
 
-def _fresh(ledger: Transaction, records: Iterable[Record], now: datetime) -> list[Dated]:
-    return [(time, record) for time, record in _dated(ledger, records) if now - time <= MAX_AGE]
+def _judged(record: Record, output: str) -> Record:
+    return withhold_harm(without_useless_fix(record, output))
+
+
+def _fresh(ledger: Transaction, records: Iterable[Record]) -> list[Dated]:
+    fresh = (record for record in records if not has_expired(record, ledger.project))
+    return _dated(ledger, map(without_useless_fix, fresh))
 
 
 def _dated(ledger: Transaction, records: Iterable[Record]) -> list[Dated]:

@@ -1,5 +1,6 @@
 """Counts how often each lesson was shown, and how often its error came back anyway."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,20 +12,26 @@ import msgspec
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.line_file import LineFile
-from yaoki.memory.ledger.record import lesson_key, withhold_harm
+from yaoki.memory.ledger.record import Record, lesson_key, withhold_harm
 from yaoki.memory.ledger.transaction import read_ledger, transaction
 from yaoki.memory.matching.matcher import ErrorIndex
+from yaoki.memory.recall.usefulness import without_useless_fix
 
 if TYPE_CHECKING:
-    from yaoki.traces.events import Event
+    from yaoki.traces.events import Event, ToolStart
 
 _RETURNS_BEFORE_DEMOTION = 3
+_QUOTED = re.compile(r"`([^`]+)`")
 
 
 @dataclass
 class Usage:
     shown: int = 0
     came_back: int = 0
+    came_near: int = 0
+    """The runs that met the error, or made a call like the one that had failed or fixed it."""
+    stayed_away: int = 0
+    """Those of them in which the error did not come back."""
 
     @property
     def help_rate(self) -> float:
@@ -41,15 +48,18 @@ class _RunUsage(msgspec.Struct):
     ts: datetime
     came_back: dict[str, bool]
     """For each lesson that the run was shown, by its key."""
+    came_near: list[str] = []
 
 
 def count_run(project: Project, run_id: str, events: Iterable["Event"]) -> None:
     """Count a finished run, once. The failure that called for a mid-run lesson is not a return."""
     expected: dict[str, int] = {}
-    failures = []
+    failures, calls = [], []
     for event in events:
         if event.type == "lesson":
             expected.setdefault(event.id, int(event.mid_run))
+        elif event.type == "tool_start":
+            calls.append(event)
         elif event.type == "tool_end" and event.failed:
             failures.append(event.output)
     if not expected:
@@ -62,25 +72,54 @@ def count_run(project: Project, run_id: str, events: Iterable["Event"]) -> None:
     }
     index = ErrorIndex(record.error for record in shown.values())
     returns = Counter(position for output in failures for position in index.matches(output))
-    came_back = {
-        lesson_key(withhold_harm(record)): returns[position] > expected[record.id]
-        for position, record in enumerate(shown.values())
-    }
+    run = _RunUsage(run_id, datetime.now(UTC), {})
+    made = _arguments_by_program(calls)
+    for position, record in enumerate(shown.values()):
+        key = lesson_key(withhold_harm(without_useless_fix(record)))
+        run.came_back[key] = returns[position] > expected[record.id]
+        if returns[position] or _is_tried(record, made):
+            run.came_near.append(key)
     with transaction(project):
         if run_id not in _usage_by_run(project):
-            run = msgspec.json.encode(_RunUsage(run_id, datetime.now(UTC), came_back))
-            LineFile.read(_usage_file(project)).append([run])
+            LineFile.read(_usage_file(project)).append([msgspec.json.encode(run)])
 
 
-def read_usage(project: Project, year: int | None = None) -> dict[str, Usage]:
-    """Return the usage by `lesson_key`, so a corrected fix starts afresh."""
+def _is_tried(record: Record, made: dict[str, set[str]]) -> bool:
+    """Return whether a run called the record's program, with one of its arguments if it has any."""
+    from yaoki.traces.events import ToolStart
+
+    if record.mode:
+        return False  # a stop leaves no failed call, so its return would go unnoticed
+    commands = [record.command or record.tool, *_QUOTED.findall(record.fix)]
+    named = _arguments_by_program(ToolStart(id="", tool="sh", args=text) for text in commands)
+    return any(name in made and (not ours or ours & made[name]) for name, ours in named.items())
+
+
+def _arguments_by_program(calls: Iterable["ToolStart"]) -> dict[str, set[str]]:
+    from yaoki.calls.actions import Kind, actions_of
+
+    found: dict[str, set[str]] = defaultdict(set)
+    for action in (action for call in calls for action in actions_of(call)):
+        if action.kind not in (Kind.SETUP, Kind.LOOK, Kind.IDLE):
+            found[action.program].update(one for one in action.arguments if one[:1] != "-")
+    return found
+
+
+def read_usage(project: Project, period: str = "") -> dict[str, Usage]:
+    """Return the usage by `lesson_key`, so a corrected fix starts afresh.
+
+    `period` is a year or a month, such as "2026-05".
+    """
     usage: dict[str, Usage] = defaultdict(Usage)
     for run in _usage_by_run(project).values():
-        if year is not None and run.ts.astimezone(project.zone).year != year:
+        if period and not run.ts.astimezone(project.zone).isoformat().startswith(period):
             continue
         for key, came_back in run.came_back.items():
             usage[key].shown += 1
             usage[key].came_back += came_back
+            if key in run.came_near:
+                usage[key].came_near += 1
+                usage[key].stayed_away += not came_back
     return dict(usage)
 
 

@@ -2,21 +2,31 @@
 
 import os
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import polars as pl
 
 from yaoki.config.project import Project
-from yaoki.memory.escalations import read_escalations
-from yaoki.memory.ledger.record import Record, carries_id, lesson_key, tag_set, withhold_harm
+from yaoki.memory.escalations import read_escalations, read_run_totals
+from yaoki.memory.ledger.record import Record, lesson_key, tag_set, withhold_harm
 from yaoki.memory.ledger.transaction import read_ledger
+from yaoki.memory.matching.groups import first_wordings
+from yaoki.memory.matching.matcher import ErrorIndex
 from yaoki.memory.matching.signatures import signature
 from yaoki.memory.recall.usage import read_usage
+from yaoki.memory.recall.usefulness import without_useless_fix
 from yaoki.redaction.redactor import Redactor
 
 _TOP = 10
+_RUN_SCHEMA = {
+    **dict.fromkeys(("month", "run_id", "parent", "job", "outcome"), pl.String),
+    "interventions": pl.Int64,
+    "awake_s": pl.Float64,
+    "cost_usd": pl.Float64,
+}
 _INTERVENTION_SCHEMA = {
-    "year": pl.Int64,
+    "month": pl.String,
     "run_id": pl.String,
     "incident": pl.Int64,
     "mode": pl.String,
@@ -27,6 +37,7 @@ _INTERVENTION_SCHEMA = {
 
 @dataclass(frozen=True)
 class Report:
+    jobs: pl.DataFrame
     months: pl.DataFrame
     top_errors: pl.DataFrame
     top_tags: pl.DataFrame
@@ -38,21 +49,69 @@ class Report:
         return {name: frame.to_dicts() for name, frame in vars(self).items()}
 
 
-def build_report(project: Project, year: int | None = None) -> Report:
-    ledger = read_ledger(project)
-    records = [*ledger.archive.records.values(), *ledger.live.records.values()]
-    failures, steps = _failures(project, records), _interventions(project)
-    if year is not None:
-        failures = failures.filter(pl.col("month").str.starts_with(f"{year}-"))
-        steps = steps.filter(pl.col("year") == year)
+def build_report(project: Project, period: str = "") -> Report:
+    """Compute the report for all time, or for a `period` such as "2026" or "2026-05"."""
+    records = sorted(read_ledger(project).history(), key=lambda one: (one.time(project), one.error))
+    in_period = pl.col("month").str.starts_with(period)
+    failures = _failures(project, records).filter(in_period)
+    steps = _interventions(project).filter(in_period)
     return Report(
+        jobs=_redacted(_jobs(project, period), "job"),
         months=_months(failures),
         top_errors=_redacted(_top_errors(failures, records), "error"),
         top_tags=_redacted(_top_tags(failures), "tag"),
-        lessons=_redacted(_lessons(project, records, year), "error", "fix"),
+        lessons=_redacted(_lessons(project, records, period), "error", "fix"),
         stop_modes=_stop_modes(steps),
         tiers=_tiers(steps),
     )
+
+
+def _month(project: Project, time: datetime) -> str:
+    return time.astimezone(project.zone).isoformat()[:7]
+
+
+def _months_up_to(month: str, count: int) -> list[str]:
+    last = int(month[:4]) * 12 + int(month[5:]) - 1
+    return [f"{each // 12}-{each % 12 + 1:02}" for each in range(last - count + 1, last + 1)]
+
+
+def _jobs(project: Project, period: str) -> pl.DataFrame:
+    """Sum up each job's runs by month. A backlog's items and a job's steps are part of its run."""
+    rows = [
+        run.model_dump(include=set(_RUN_SCHEMA)) | {"month": _month(project, run.ended)}
+        for run in read_run_totals(project)
+    ]
+    runs = pl.DataFrame(rows, schema=_RUN_SCHEMA).filter(pl.col("outcome") != "skipped")
+    spent = ("interventions", "awake_s", "cost_usd")
+    parts = runs.group_by("parent").agg(_sum_of_known(name) for name in spent)
+    whole_runs = (
+        runs.filter(pl.col("parent").is_null())
+        .join(parts, left_on="run_id", right_on="parent", how="left")
+        # A run's own figure includes its parts', unless it was killed before it could add them.
+        .with_columns(pl.max_horizontal(name, f"{name}_right").alias(name) for name in spent)
+    )
+    if len(period) == len("2026"):
+        months = _months_up_to(f"{period}-12", 12)
+    elif period:
+        months = _months_up_to(period, 2)
+    else:  # three, as the latest month may have only just begun
+        months = _months_up_to(max(whole_runs["month"], default="2000-01"), 3)
+    return (
+        whole_runs.filter(pl.col("month").is_in(months))
+        .group_by("job", "month")
+        .agg(
+            pl.len().alias("runs"),
+            pl.col("outcome").is_in(["completed", "recovered"]).mean().alias("success_rate"),
+            *map(_sum_of_known, spent),
+            runs_of_unknown_cost=pl.col("cost_usd").null_count(),
+        )
+        .sort("job", "month", descending=[False, True])
+    )
+
+
+def _sum_of_known(name: str) -> pl.Expr:
+    """Return the sum, which is null and not 0 if no value is known."""
+    return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()).alias(name)
 
 
 def _redacted(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
@@ -69,23 +128,20 @@ def _redacted(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
 
 def _failures(project: Project, records: list[Record]) -> pl.DataFrame:
     """Return a row for each line. `count` is ignored, as the lines that it counts are archived."""
+    first = first_wordings(record.error for record in records)
     rows = [
         (
-            record.time(project).astimezone(project.zone).isoformat()[:7],
+            _month(project, record.time(project)),
             record.signature,
+            first[record.error] or record.signature,
             record.error,
             tag_set(record),
-            record.id if carries_id(record) else None,
         )
         for record in records
     ]
-    texts = dict.fromkeys(("month", "signature", "error", "tag_set"), pl.String)
-    return (
-        pl.DataFrame(rows, schema={**texts, "id": pl.String}, orient="row")
-        .sort("month", "error", "tag_set")
-        .filter(pl.col("id").is_null() | pl.col("id").is_last_distinct())
-        .with_columns(is_first=pl.col("signature").is_first_distinct())
-    )
+    schema = dict.fromkeys(("month", "signature", "first_wording", "error", "tag_set"), pl.String)
+    frame = pl.DataFrame(rows, schema=schema, orient="row")
+    return frame.with_columns(is_first=pl.col("first_wording").is_first_distinct())
 
 
 def _months(failures: pl.DataFrame) -> pl.DataFrame:
@@ -101,15 +157,17 @@ def _months(failures: pl.DataFrame) -> pl.DataFrame:
 
 
 def _top_errors(failures: pl.DataFrame, records: list[Record]) -> pl.DataFrame:
-    errors = failures.group_by("signature").agg(
+    errors = failures.group_by(signature="first_wording").agg(
         error=pl.col("error").last(),
         failures=pl.len(),
         last_month=pl.col("month").max(),
     )
     top = errors.sort("failures", "signature", descending=[True, False]).head(_TOP)
+    fixed = [record for record in records if record.fix]
+    index = ErrorIndex(record.error for record in fixed)
     has_fix = [
-        any(withhold_harm(record).fix for record in records if record.signature == error)
-        for error in top["signature"]
+        any(withhold_harm(without_useless_fix(fixed[at])).fix for at in index.matches(error))
+        for error in top["error"]
     ]
     return top.with_columns(has_fix=pl.Series(has_fix, dtype=pl.Boolean))
 
@@ -121,20 +179,19 @@ def _top_tags(failures: pl.DataFrame) -> pl.DataFrame:
     return totals.sort("failures", "tag", descending=[True, False]).head(_TOP)
 
 
-def _lessons(project: Project, records: list[Record], year: int | None) -> pl.DataFrame:
-    usage = read_usage(project, year)
+def _lessons(project: Project, records: list[Record], period: str) -> pl.DataFrame:
+    usage = read_usage(project, period)
     latest = {lesson_key(record): record for record in records} if usage else {}
     rows = [
-        (record.id, record.error, record.fix, use.shown, use.came_back)
+        (record.id, record.error, record.fix, use.shown, use.came_near, use.came_back, rate)
         for key, use in usage.items()
         if (record := latest.get(key))
+        for rate in [use.stayed_away / use.came_near if record.fix and use.came_near else None]
     ]
     texts = dict.fromkeys(("id", "error", "fix"), pl.String)
+    counts = dict.fromkeys(("shown", "came_near", "came_back"), pl.Int64)
     return (
-        pl.DataFrame(rows, schema={**texts, "shown": pl.Int64, "came_back": pl.Int64}, orient="row")
-        .with_columns(
-            help_rate=pl.when(pl.col("fix") != "").then(1 - pl.col("came_back") / pl.col("shown"))
-        )
+        pl.DataFrame(rows, schema={**texts, **counts, "help_rate": pl.Float64}, orient="row")
         .sort("shown", "help_rate", "id", descending=[True, True, False], nulls_last=True)
         .head(2 * _TOP)
     )
@@ -146,7 +203,7 @@ def _interventions(project: Project) -> pl.DataFrame:
     worked = {(entry.run_id, entry.attempt) for entry in log if entry.step == "worked"}
     rows = [
         (
-            entry.ts.astimezone(project.zone).year,
+            _month(project, entry.ts),
             entry.run_id,
             entry.incident,
             entry.mode,

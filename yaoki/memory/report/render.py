@@ -11,9 +11,9 @@ import pygal  # type: ignore[import-untyped]
 from yaoki.config.project import Project
 from yaoki.memory.report.figures import Report
 from yaoki.util.files import write_atomically
-from yaoki.util.text import one_line
+from yaoki.util.text import counted, duration, one_line
 
-NOTHING_TO_REPORT = "No failure or intervention is on record for this period."
+NOTHING_TO_REPORT = "No failure or run is on record for this period."
 
 _FIGURE = re.compile(r"[\d,%-]*")
 _CODE_SAFE = str.maketrans("`|", "'¦")
@@ -65,19 +65,25 @@ def tables_of(report: Report) -> list[Table]:
     """Return the tables that have rows, for the terminal, the page and Prefect's UI alike."""
     sections = [
         (
+            "Jobs",
+            "Each month is above the one before. Time and cost are the month's totals.",
+            _jobs_in_words(report.jobs),
+        ),
+        (
             "Failures by month",
             "A failure recurs if its error, or its tag set, had already appeared that month.",
             report.months,
         ),
         (
             "Commonest errors",
-            "Failures that differ only in times, ids or temporary paths are one error.",
+            "Failures are one error if `yaoki recall --error` finds one from the other.",
             report.top_errors.drop("signature"),
         ),
         ("Commonest tags", "A failure counts under each of its tags.", report.top_tags),
         (
             "Lessons shown",
-            "An error stays away when its fix helps, but also when a run never comes near it.",
+            "Stayed away is a share of the runs that came near: they met the error, or made a "
+            "call like the one that had failed or fixed it.",
             report.lessons.rename({"help_rate": "stayed_away"}),
         ),
         ("Stop modes", "An attempt worked if new progress followed.", report.stop_modes),
@@ -88,6 +94,21 @@ def tables_of(report: Report) -> list[Table]:
         ),
     ]
     return [_table(*section) for section in sections if section[2].height]
+
+
+def _jobs_in_words(jobs: pl.DataFrame) -> pl.DataFrame:
+    spent = ("awake_s", "cost_usd", "runs_of_unknown_cost")
+    return jobs.drop(spent).with_columns(
+        time=pl.Series(map(duration, jobs["awake_s"]), dtype=pl.String),
+        cost=pl.Series([_cost(*row) for row in jobs.select(spent[1:]).rows()], dtype=pl.String),
+    )
+
+
+def _cost(dollars: float | None, unknown: int) -> str:
+    if dollars is None:
+        return "unknown"
+    amount = "under $0.01" if 0 < dollars < 0.01 else f"${dollars:,.2f}"
+    return f"{amount}, and {counted(unknown, 'run')} unknown" if unknown else amount
 
 
 def _table(title: str, note: str, frame: pl.DataFrame) -> Table:
@@ -142,14 +163,14 @@ def chart_uri(report: Report) -> str:
     return str(chart.render_data_uri())
 
 
-def write_page(project: Project, report: Report, year: int | None, out: Path | None = None) -> Path:
+def write_page(project: Project, report: Report, period: str = "", out: Path | None = None) -> Path:
     """Write the page, by default to the state folder, and return where it is."""
     page = jinja2.Template(_PAGE, autoescape=True).render(
-        title=f"{project.root.name}: failures{f' in {year}' if year else ''}",
+        title=f"{project.root.name}: runs and failures{period and f' in {period}'}",
         chart=chart_uri(report),
         tables=tables_of(report),
         nothing=NOTHING_TO_REPORT,
     )
-    path = out or project.state / f"report{f'-{year}' if year else ''}.html"
+    path = out or project.state / f"report{period and f'-{period}'}.html"
     write_atomically(path, page)
     return path.resolve()
