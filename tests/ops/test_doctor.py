@@ -63,7 +63,8 @@ def test_doctor_notes_mistakes_in_a_hand_kept_ledger(project):
     ]
     project.ledger_file.write_text("\n".join(map(json.dumps, records)))
     notes = [found.detail for found in storage_findings(project) if found.grade is Grade.NOTE]
-    assert [note.rpartition(": ")[2] for note in notes] == ["line 2.", "line 3.", "line 4."]
+    assert notes[0].startswith("Expired: 3 of 4 records")
+    assert [note.rpartition(": ")[2] for note in notes[1:]] == ["line 2.", "line 3.", "line 4."]
 
 
 def test_doctor_notes_a_withheld_step_and_a_secret_in_it(project):
