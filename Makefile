@@ -37,6 +37,7 @@ lint: $(READY)
 agents:
 	npm install --prefix .agents --no-save --no-audit --no-fund --ignore-scripts $(PROGRAMS)
 	node .agents/node_modules/@anthropic-ai/claude-code/install.cjs
+	node .agents/node_modules/opencode-ai/postinstall.mjs
 
 .live/llama/bin/llama-server:
 	@command -v $(CONDA) > /dev/null || { echo "Install micromamba, or give CONDA=conda or LLAMA_SERVER=/path/to/llama-server."; exit 2; }
