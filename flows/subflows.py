@@ -1,4 +1,4 @@
-"""A run's sub-flows, the context reset and the observer, and how to call one without a server."""
+"""The context reset and the observer, and how to call any sub-flow with or without a server."""
 
 import contextlib
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from prefect import flow, tags
+from prefect.client.schemas.objects import State
 
 from yaoki.observers.finalize import observe_run
 from yaoki.runs.run import Run
@@ -62,17 +63,18 @@ def call_subflow(subflow: Subflow[R], run: Run) -> R:
     result: Future[R] = Future()
 
     @flow(name=subflow.name, flow_run_name=subflow.run_name, persist_result=False)
-    def body() -> None:
+    def body() -> State[None] | None:
         try:
-            result.set_result(subflow.body(run))
+            result.set_result(returned := subflow.body(run))
         except Exception as error:
             result.set_exception(error)
             raise
+        return returned if isinstance(returned, State) else None
 
     # A task with a tag would ask the server for a slot first, so only flows get one.
     with contextlib.suppress(Exception), client_retries(_RETRIES), tags(job_tag(run)):
         if server_is_up(patience_s=BUSY_SERVER_S):
-            body()
+            body(return_state=True)
     if result.done():
         return result.result()
     run.writer.note(SERVER_DOWN)

@@ -15,6 +15,7 @@ from yaoki.config.project import Project
 from yaoki.config.settings import ADHOC
 from yaoki.flows.subflows import job_tag
 from yaoki.observers.finalize import settle_killed_runs
+from yaoki.runs.branches import prune_worktrees
 from yaoki.runs.run import Run
 from yaoki.runs.signals import cancellable_by_signal
 from yaoki.runs.store.history import prune, too_late
@@ -47,6 +48,7 @@ def tracked_in_prefect(run: Run) -> Iterator[None]:
         report_unreported(project)
         raise
     prune(project)
+    prune_worktrees(project)
 
 
 def earlier_try(project: Project) -> RunRecord | None:

@@ -8,6 +8,7 @@ from prefect.client.schemas.objects import State, TaskRun
 from prefect.states import Cancelled, Completed, Failed
 
 from yaoki.runs.alerts import AlertKind
+from yaoki.runs.branches import prepare_workspace
 from yaoki.runs.first_prompt import prompt_with_lessons
 from yaoki.runs.recovery import Decision, Ending
 from yaoki.runs.run import Run
@@ -21,6 +22,11 @@ from yaoki.watch.outage_policy import SwitchAgent
 
 class NudgeNeeded(Exception):
     """Makes Prefect retry the watchdog, whose next attempt begins with the nudge."""
+
+
+@step("prepare")
+def prepare(run: Run) -> None:
+    prepare_workspace(run)
 
 
 @step("inject lessons")

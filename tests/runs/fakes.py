@@ -159,5 +159,8 @@ class FakeNight:
         output = self._check()
         return Check(ok=output is True, output="" if output is True else output)
 
+    def diff(self):
+        return ""
+
     def has_changed(self):
         return False

@@ -9,16 +9,18 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from yaoki import api
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say
+from yaoki.config.jobs import make_request
 from yaoki.config.loading import read_text
 from yaoki.config.project import Project
+from yaoki.runs.dry_run import previews
+from yaoki.runs.plan import plan_run
 from yaoki.runs.result import RunInterrupted, RunResult
 from yaoki.runs.run_report import as_text, next_command
 from yaoki.runs.store.record import SERVER_DOWN
 from yaoki.server.connection import quieten_prefect
-from yaoki.server.direct import interrupt_on_any_signal, resume_run
+from yaoki.server.direct import interrupt_on_any_signal, resume_run, run_request
 from yaoki.util.errors import InputError
 
 _GC_THRESHOLD = 100_000
@@ -42,6 +44,8 @@ def run(
     run_s: float | None = None,
     limit: list[str] | None = None,
     watch_only: bool = False,
+    worktree: bool = False,
+    dry_run: bool = False,
     project: ProjectOption = HERE,
     json: JsonFlag = False,
 ) -> int:
@@ -79,36 +83,55 @@ def run(
         Any other limit, as NAME=VALUE. May be repeated.
     watch_only
         Report what would have been done, and do nothing.
+    worktree
+        Work on a new branch, in a git worktree of its own.
+    dry_run
+        Print the prompt, lessons and limits that the agent would get, and start nothing.
     """
     if prompt is not None and prompt_file:
         raise InputError("Give --prompt or --prompt-file, not both.")
     named = {"startup_s": startup_s, "model_s": model_s, "tool_s": tool_s, "run_s": run_s}
     limits = {name: value for name, value in named.items() if value is not None}
-    start = partial(
-        api.run,
-        job,
-        prompt=read_text(prompt_file) if prompt_file else prompt,
-        agent=agent,
-        model=model,
-        command=command or None,
-        check=check,
-        workspace=workspace,
-        limits={**limits, **dict(map(_limit, limit or []))},
-        watch_only=watch_only,
-        project=project,
-    )
-    return _run_and_report(start, json=json)
+    settings = {
+        "agent": agent,
+        "model": model,
+        "command": command or None,
+        "check": check,
+        "workspace": workspace,
+        "limits": {**limits, **dict(map(_limit, limit or []))} or None,
+        "watch_only": watch_only or None,
+        "worktree": worktree or None,
+    }
+    request = make_request(job, read_text(prompt_file) if prompt_file else prompt, settings)
+    if not dry_run:
+        return _run_and_report(partial(run_request, Project.at(project), request), json=json)
+    for preview in previews(plan_run(Project.at(project), request)):
+        if json:
+            print_json(preview.as_json())
+        else:
+            say(preview.as_text())
+    return 0
 
 
-def resume(which: str, /, *, project: ProjectOption = HERE, json: JsonFlag = False) -> int:
+def resume(
+    which: str,
+    /,
+    *,
+    note: Annotated[str, Parameter(allow_leading_hyphen=True)] = "",
+    project: ProjectOption = HERE,
+    json: JsonFlag = False,
+) -> int:
     """Carry on a run that failed, was blocked or was cancelled, without redoing finished work.
 
     Parameters
     ----------
     which
         A run's id, or a job's name for its last run.
+    note
+        What you fixed, or what the agent should know. If the run then succeeds, later runs get it
+        as the fix for the error that had stopped it.
     """
-    return _run_and_report(partial(resume_run, Project.at(project), which), json=json)
+    return _run_and_report(partial(resume_run, Project.at(project), which, note), json=json)
 
 
 def _run_and_report(start: Callable[[], RunResult], *, json: bool) -> int:

@@ -35,6 +35,10 @@ class RunRequest(BaseModel):
 def make_request(job: str | None, prompt: str | None, settings: Mapping[str, object]) -> RunRequest:
     """Build a request from a caller's arguments. A setting of None changes nothing."""
     given = {name: value for name, value in settings.items() if value is not None}
+    if given.get("command") and job is None:
+        given["agent"], prompt = given.get("agent") or "command", prompt or ""
+    if isinstance(workspace := given.get("workspace"), str | os.PathLike):
+        given["workspace"] = Path(workspace).expanduser().absolute()
     try:
         as_json = json.loads(json.dumps(given, default=os.fspath))
         return RunRequest(job=job, prompt=prompt, settings=as_json)
@@ -51,7 +55,7 @@ def resolve_job(project: Project, request: RunRequest) -> Job:
     base = project.settings.defaults if request.job is None else named_job(project, request.job)
     changes: dict[str, Any] = dict(request.settings)
     if request.prompt is not None:
-        changes |= {"name": ADHOC, "prompt": request.prompt}
+        changes |= {"name": ADHOC, "prompt": request.prompt, "backlog": None, "steps": []}
         if request.job is not None:  # it works in the same place as the job, so they take turns
             changes.setdefault("lock", base.lock or base.name)
     try:
@@ -62,9 +66,11 @@ def resolve_job(project: Project, request: RunRequest) -> Job:
     if not workspace.is_dir():
         raise InputError(f"The workspace {workspace} is not a folder. Make it, or mend the job.")
     env_file = job.env_file and _absolute(project, job.env_file)
-    return job.model_copy(
-        update={"workspace": workspace, "env_file": env_file, "prompt": _prompt(project, job)}
-    )
+    if job.backlog and job.steps:
+        raise InputError(f"Job `{job.name}` has both backlog and steps. Make the backlog a step.")
+    backlog = job.backlog and _backlog(project, workspace, job.backlog)
+    paths = {"workspace": workspace, "env_file": env_file, "backlog": backlog}
+    return job.model_copy(update={**paths, "prompt": _prompt(project, job)})
 
 
 def job_environment(job: Job) -> dict[str, str]:
@@ -140,6 +146,12 @@ def _absolute(project: Project, path: Path) -> Path:
     return (project.root / path.expanduser()).resolve()
 
 
+def _backlog(project: Project, workspace: Path, given: Path) -> Path:
+    """Look in the workspace, and then in the project."""
+    in_workspace, in_project = _absolute(project, workspace / given), _absolute(project, given)
+    return in_project if in_project.exists() and not in_workspace.exists() else in_workspace
+
+
 def _prompt(project: Project, job: Job) -> str:
     if job.prompt and job.prompt_file:
         raise InputError(f"Job `{job.name}` has both prompt and prompt_file. Keep one.")
@@ -147,7 +159,7 @@ def _prompt(project: Project, job: Job) -> str:
     encoded = prompt.encode(errors="replace")
     if len(encoded) > PROMPT_BYTES:
         raise InputError(f"The prompt is over the limit of {PROMPT_BYTES // MIB} MiB.")
-    if not prompt.strip() and job.agent != "command":
+    if not prompt.strip() and job.agent != "command" and not (job.backlog or job.steps):
         other = ' To run its `command` alone, set agent = "command".' if job.command else ""
         raise InputError(f"Job `{job.name}` has an empty prompt. Set prompt or prompt_file.{other}")
     return encoded.decode().strip()

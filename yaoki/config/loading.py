@@ -1,4 +1,4 @@
-"""Reading yaoki.toml, with messages that name the line and the likely mend."""
+"""Reading yaoki.toml, with messages that name the line and the likely fix."""
 
 import difflib
 import re
@@ -25,7 +25,16 @@ _PLACES: dict[type[BaseModel], str] = {
     Settings: "at the top of the file, before any table",
 }
 _PLACE_OF_KEY = {key: place for table, place in _PLACES.items() for key in table.model_fields}
-_SCHEDULE_KEYS = ("schedule", "schedules", "cron", "interval")
+_ADVICE = {
+    **dict.fromkeys(
+        ("schedule", "schedules", "cron", "interval"),
+        'Schedules are in prefect.yaml: add one with `yaoki schedule JOB "0 2 * * *"`.',
+    ),
+    **dict.fromkeys(
+        ("env", "environment"), 'Put NAME=value lines in a file, and set env_file = ".env".'
+    ),
+    "args": 'Give the arguments in `command`, like command = ["node", "agent.js"].',
+}
 
 
 def read_text(path: Path, limit: int = PROMPT_BYTES) -> str:
@@ -76,14 +85,22 @@ def explain(problem: ErrorDetails) -> str:
     where = one_line(".".join(keys))
     if problem["type"] == "zoneinfo_str":
         return f"{where}: `{one_line(str(problem['input']))}` is no zone. Write it like Asia/Tokyo."
+    if problem["type"] in ("float_parsing", "float_type"):
+        return f"{where}: `{one_line(str(problem['input']))}` is no number. {_unit_of(keys)}"
     if problem["type"] != "extra_forbidden":
         reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
         return f"{where}: {one_line(reason)}."
+    if keys[-1] in _ADVICE and "mcp_servers" not in keys:
+        return f"{where}: there is no `{keys[-1]}` here. {_ADVICE[keys[-1]]}"
     if place := _PLACE_OF_KEY.get(keys[-1]):
         return f"{where}: `{keys[-1]}` belongs {place}."
-    if keys[-1] in _SCHEDULE_KEYS:
-        return f"{where}: schedules belong in prefect.yaml, which `yaoki init` writes."
     return f"unknown key {where}.{suggestion(keys[-1], _PLACE_OF_KEY)}"
+
+
+def _unit_of(keys: list[str]) -> str:
+    if keys[-1].endswith("_s") or "tools" in keys:
+        return "Write it in seconds, with no unit: two hours is 7200."
+    return "Write it in US dollars, with no sign, like 2.5."
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

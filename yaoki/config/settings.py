@@ -96,6 +96,11 @@ class Job(_Table):
     workspace: Path = Path()
     check: Argv | None = None
     command: Argv | None = None
+    worktree: bool = False
+    setup: Argv | None = None
+    protect: Strings = []
+    backlog: Path | None = None
+    steps: Strings = []
     model: str | None = None
     fallback: Fallback | str | None = None
     """An agent's name, a model's name, or a table."""

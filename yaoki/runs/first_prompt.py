@@ -1,12 +1,16 @@
 """Build what the agent is told first: the lessons, the task, and any run that it carries on."""
 
+from collections.abc import Mapping, Sequence
+
+from yaoki.memory.ledger.record import Record
 from yaoki.memory.ledger.store import begin_run
 from yaoki.memory.recall.hints import prepare_hints
 from yaoki.memory.recall.lessons import lesson_line, lessons_block
 from yaoki.memory.recall.search import lessons_for
 from yaoki.runs import handover
+from yaoki.runs.plan import RunPlan
 from yaoki.runs.run import Run
-from yaoki.runs.store.record import RunFolder
+from yaoki.runs.store.record import earlier_runs
 from yaoki.traces.events import Lesson
 from yaoki.traces.formats import open_trace
 from yaoki.util.errors import InputError
@@ -18,45 +22,55 @@ _LIMITS_ALWAYS_SHOWN = ("startup_s", "model_s", "tool_s", "run_s")
 def announce(run: Run) -> None:
     record = run.record
     run.writer.say(f"Run {record.run_id}: {record.task}, on {record.agent}.")
+    run.writer.say(limits_line(record.limits))
+
+
+def limits_line(origins: Mapping[str, str]) -> str:
     shown = (
         f"{name} {origin}"
-        for name, origin in record.limits.items()
+        for name, origin in origins.items()
         if name in _LIMITS_ALWAYS_SHOWN or not origin.endswith("default")
     )
-    run.writer.say(f"Limits: {'; '.join(shown)}.")
+    return f"Limits: {'; '.join(shown)}."
 
 
 def prompt_with_lessons(run: Run) -> str:
     """Return the lessons and then the task. With a ledger that cannot be read, the task alone."""
-    job = run.plan.job
     try:
         begin_run(run.plan.project, run.record.run_id)
-        lessons = lessons_for(
-            run.plan.project,
-            task=run.record.task,
-            prompt=job.prompt,
-            tags=job.tags,
-            redactor=run.plan.redactor,
-        )
+        lessons = lessons_of(run.plan)
         prepare_hints(run.plan.project, run.folder.state_dir, run.plan.redactor)
     except (InputError, OSError) as error:
         run.writer.note(f"No lessons were given, because the ledger could not be used: {error}")
-        return job.prompt
+        lessons = []
     run.writer.set_lessons(lesson.as_json() for lesson in lessons)
     run.writer.say(f"{counted(len(lessons), 'lesson')} from earlier runs{':' if lessons else '.'}")
     for lesson in lessons:
         run.recorder.record_once_started(Lesson(id=lesson.id, text=lesson_line(lesson)))
         run.writer.say(f"- {lesson_line(lesson)}")
-    return handover.opening(run.plan.redactor.text(lessons_block(lessons)), job.prompt)
+    is_backlog_item = bool(run.parent and run.parent.plan.job.backlog)
+    prompt = opening_prompt(run.plan, lessons, is_backlog_item=is_backlog_item)
+    return handover.to_new_session(prompt, *run.briefing, handover.users_note(run.note))
+
+
+def lessons_of(plan: RunPlan) -> list[Record]:
+    job = plan.job
+    return lessons_for(
+        plan.project, task=plan.task, prompt=job.prompt, tags=job.tags, redactor=plan.redactor
+    )
+
+
+def opening_prompt(plan: RunPlan, lessons: Sequence[Record], *, is_backlog_item: bool) -> str:
+    task = handover.opening(plan.redactor.text(lessons_block(lessons)), plan.job.prompt)
+    rules = handover.ground_rules(
+        plan.job, in_worktree=bool(plan.checkout), is_backlog_item=is_backlog_item
+    )
+    return handover.to_new_session(task, rules)
 
 
 def resumption_note(run: Run) -> str:
     """Return the hand-over from the runs that this one resumes, if any."""
-    earlier = []
-    run_id = run.record.resumed_from
-    while run_id and (record := (folder := RunFolder.of(run.plan.project, run_id)).load()):
-        earlier.append((folder, record))
-        run_id = record.resumed_from
+    earlier = earlier_runs(run.plan.project, run.record)
     for folder, record in reversed(earlier):
         try:
             for event in open_trace(folder.trace_file).events():

@@ -1,16 +1,24 @@
 """Work out all that is fixed about a run before it starts, and refuse one that cannot start."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from yaoki.config.jobs import RunRequest, job_environment, resolve_job, with_variables
+from yaoki.config.jobs import RunRequest, job_environment, named_job, resolve_job, with_variables
 from yaoki.config.project import Project
 from yaoki.config.settings import Job
 from yaoki.redaction.redactor import Redactor
 from yaoki.runs.alerts import alert_urls
-from yaoki.runs.preflight import check_can_start, fallback_job
+from yaoki.runs.preflight import check_can_start, check_files, fallback_job
 from yaoki.runs.store.history import limits_for
+from yaoki.util.errors import InputError
 from yaoki.watch.outage_policy import FallbackKind
+from yaoki.workspace.git import Checkout
+
+_PASSED_TO_STEPS = ("agent", "model", "command", "limits", "watch_only")
+_MOST_LEVELS = 8
+_MOST_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,9 @@ class RunPlan:
     env: dict[str, str] = field(repr=False)
     redactor: Redactor
     limit_origins: dict[str, str]
+    checkout: Path | None = None
+    """The repository that it works on, if it does so in a worktree."""
+    steps: tuple["RunPlan", ...] = ()
 
     @property
     def fallback(self) -> Job:
@@ -40,16 +51,70 @@ class RunPlan:
 
 
 def plan_run(project: Project, request: RunRequest) -> RunPlan:
-    """Read the job and its environment. Raise InputError if it could not run."""
+    """Read the job, its steps and their environments. Raise InputError if it could not run."""
+    if request.job is not None and request.prompt is None:
+        _count_steps(project, [request.job])
+    return _plan(project, request, parent=None, is_first=True)
+
+
+def _plan(
+    project: Project, request: RunRequest, parent: RunPlan | None, *, is_first: bool
+) -> RunPlan:
     job = resolve_job(project, request)
     env = job_environment(job)
     job = with_variables(job, env)
-    check_can_start(project, job, env)
+    checkout = _checkout_for(job, parent)
+    check_can_start(project, job, env, before_setup=True)
+    if is_first:  # a later step's backlog or tests may be an earlier step's work
+        check_files(project, job, checkout)
     redactor = _redactor_for(project, job, env)
     shown = job.model_copy(update={"prompt": redactor.text(job.prompt)})
     limits, origins = limits_for(project, shown)
-    job = job.model_copy(update={"limits": limits})
-    return RunPlan(project, request, job, shown.task, env, redactor, origins)
+    job = (_as_step_of(parent.job, job) if parent else job).model_copy(update={"limits": limits})
+    plan = RunPlan(project, request, job, shown.task, env, redactor, origins, checkout)
+    passed = {name: value for name, value in request.settings.items() if name in _PASSED_TO_STEPS}
+    steps = (
+        _plan(project, RunRequest(job=name, settings=passed), plan, is_first=is_first and not index)
+        for index, name in enumerate(job.steps)
+    )
+    return replace(plan, steps=tuple(steps))
+
+
+def _count_steps(project: Project, path: Sequence[str]) -> int:
+    """Count the steps of the last job in `path`. Raise InputError for a cycle or unknown step."""
+    count = 0
+    for name in named_job(project, path[-1]).steps:
+        if name in path:
+            raise InputError(f"The steps form a cycle: {' → '.join([*path, name])}.")
+        try:
+            named_job(project, name)
+        except InputError as error:
+            raise InputError(f"Job `{path[-1]}` has an unknown step. {error}") from None
+        is_too_deep = len(path) > _MOST_LEVELS
+        count += 0 if is_too_deep else 1 + _count_steps(project, [*path, name])
+        if is_too_deep or count > _MOST_STEPS:
+            limit = f"{_MOST_STEPS} steps in {_MOST_LEVELS} levels"
+            raise InputError(f"Job `{path[0]}` is over the limit of {limit}.")
+    return count
+
+
+def _checkout_for(job: Job, parent: RunPlan | None) -> Path | None:
+    if not (parent and parent.checkout):
+        return Checkout.around(job.workspace).root if job.worktree else None
+    if not job.workspace.is_relative_to(parent.checkout):
+        raise InputError(
+            f"The step `{job.name}` works in {job.workspace}, so it cannot share a worktree of "
+            f"{parent.checkout}. Give it a `workspace` in there."
+        )
+    return parent.checkout
+
+
+def _as_step_of(parent: Job, step: Job) -> Job:
+    """Add the parent's prompt and protected files to the step's own."""
+    to_parent = Path(os.path.relpath(parent.workspace, step.workspace))
+    protect = [*step.protect, *(str(to_parent / glob) for glob in parent.protect)]
+    prompt = "\n\n".join(dict.fromkeys(filter(None, [step.prompt, parent.prompt])))
+    return step.model_copy(update={"prompt": prompt, "protect": list(dict.fromkeys(protect))})
 
 
 def _redactor_for(project: Project, job: Job, env: Mapping[str, str]) -> Redactor:

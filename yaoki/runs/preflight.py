@@ -15,6 +15,9 @@ from yaoki.runs.alerts import alert_service
 from yaoki.runs.cost import check_cap
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
+from yaoki.workspace.backlog import read_backlog
+from yaoki.workspace.git import Checkout
+from yaoki.workspace.protected import find_protected
 
 _INTERPRETER = re.compile(
     r"(python|pypy|node|ruby|perl|php|lua)[\d.]*|(ba|da|z|k|fi)?sh|tsx|ts-node|deno|bun|pwsh"
@@ -28,29 +31,61 @@ _PLAIN_OPTION = re.compile(r"-[uBOIEsSPqexv]+|-jar|--allow-\S+|--[\w-]+=\S*")
 def preflight(project: Project, job: Job) -> None:
     """Raise InputError unless the job can start, in the environment that it would have."""
     env = job_environment(job)
-    check_can_start(project, with_variables(job, env), env)
+    check_can_start(project, with_variables(job, env), env, before_setup=True)
 
 
-def check_can_start(project: Project, job: Job, env: Mapping[str, str]) -> None:
-    """Raise InputError unless the job, its fallback, its check and its alerts can all start."""
+def check_can_start(
+    project: Project, job: Job, env: Mapping[str, str], *, before_setup: bool = False
+) -> None:
+    """Raise InputError unless the job, its fallback, its check and its alerts can all start.
+
+    With `before_setup`, the programs that a setup may install are not looked for.
+    """
+    if project.settings.notify:
+        alert_service(project, env)
+    if before_setup and job.setup:
+        find_program(job.setup[0], job, env, advice="Fix the job's `setup`.")
+        _check_script(job.setup, job.workspace, "Fix the job's `setup`.")
+        job = job.model_copy(update={"check": None, "mcp_servers": {}})
+    if job.check:  # its script is not looked for, since the agent may be the one to write it
+        find_program(job.check[0], job, env, advice="Fix the job's `check`.")
+    if not job.steps:
+        _check_agents(project, job, env, may_be_installed=before_setup and bool(job.setup))
+
+
+def _check_agents(
+    project: Project, job: Job, env: Mapping[str, str], *, may_be_installed: bool
+) -> None:
     for candidate in (job, fallback_job(job)):
         if candidate.agent not in AGENTS:
             hint = suggestion(candidate.agent, AGENTS) or f" The agents are {', '.join(AGENTS)}."
             raise InputError(f"There is no agent `{one_line(candidate.agent)}`.{hint}")
         if candidate.command and candidate.agent == "antigravity":
             raise InputError('Antigravity takes no `command`. To run one, set agent = "command".')
-        AGENTS[candidate.agent].check_ready(candidate, env)
-        _check_script(candidate.command or [], job.workspace, "Fix the job's `command`.")
+        if not (may_be_installed and candidate.command):
+            AGENTS[candidate.agent].check_ready(candidate, env)
+            _check_script(candidate.command or [], job.workspace, "Fix the job's `command`.")
     check_cap(job, fallback_job(job), PriceList(project.settings.prices))
-    if job.check:  # its script is not looked for, since the agent may be the one to write it
-        find_program(job.check[0], job, env, advice="Fix the job's `check`.")
     for name, server in job.mcp_servers.items():
         if server.command:
             advice = f"Fix the MCP server `{name}`."
             find_program(server.command, job, env, advice=advice)
             _check_script([server.command, *server.args], job.workspace, advice)
-    if project.settings.notify:
-        alert_service(project, env)
+
+
+def check_files(project: Project, job: Job, checkout: Path | None) -> None:
+    """Raise InputError unless the job's protected files are there, and its backlog can be used."""
+    find_protected(job.workspace, job.protect, skip=project.home)
+    if not job.backlog:
+        return
+    if not job.backlog.exists():
+        raise InputError(f"The backlog {job.backlog} was not found. Write one `- [ ] item` a line.")
+    read_backlog(job.backlog)
+    if checkout and Checkout(checkout).ignores(job.backlog):
+        raise InputError(
+            f"Git ignores the backlog {job.backlog}, so its boxes cannot be ticked on a branch. "
+            "Stop ignoring it, or move it out of the repository."
+        )
 
 
 def fallback_job(job: Job) -> Job:

@@ -94,6 +94,10 @@ class RecoveryLoop:
             if not isinstance(self._decision, Recovery | SwitchAgent):
                 return
             job, note = self._hand_over(self._decision, job)
+            tampered, diff = self._run.record.tampered, self._workspace.diff()
+            note = handover.to_new_session(
+                note, handover.put_back(tampered), handover.uncommitted(diff)
+            )
 
     def _start_agent(self, note: str = "", message: str | None = None) -> Ending | None:
         """Resume the session with `message` if there is one, or else start it anew with `note`."""
@@ -194,7 +198,7 @@ class RecoveryLoop:
         stop, session, recorder = recovery.stop, self._session, self._recorder
         check_output = self._run.record.check_output if stop.mode is StopMode.UNFINISHED else ""
         with recorder.lock:  # so that the agent's answer is recorded after the nudge
-            note = handover.nudge(stop, recorder.worklog, check_output)
+            note = handover.nudge(stop, recorder.worklog, check_output, self._run.record.tampered)
             message = handover.to_same_session(note, self._job.prompt)
             event = Intervention(mode=stop.mode, tier=1, evidence=stop.evidence, message=message)
             if offered := session.is_running and session.spoke and session.offer_nudge(message):
@@ -335,6 +339,7 @@ class RecoveryLoop:
         if reason := self._run.cancellation():
             return Ending(Outcome.CANCELLED, reason)
         if reason := self._recorder.over_budget():
+            self._session.stop()  # at once: each moment that it runs on may cost another call
             return Ending(Outcome.FAILED, reason)
         worked_s = self._recorder.now() - self._waited_s
         spent = self._ladder.exhausted(worked_s, self._recorder.spending.tokens)

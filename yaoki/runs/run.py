@@ -1,7 +1,9 @@
 """The live state of one run: its folder, its locks, its record and its event stream."""
 
 import hashlib
+from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from yaoki.config.prices import PriceList
 from yaoki.config.settings import ADHOC
@@ -15,13 +17,18 @@ from yaoki.util.locks import try_lock
 from yaoki.util.text import one_line
 from yaoki.watch.clock import AwakeClock, Clock
 from yaoki.watch.judge import Judge
+from yaoki.workspace.git import without_git_locations
+from yaoki.workspace.worktree import Worktree
 
 
 class Run:
     """Made by `open_run`. The run counts as live until `close` is called or its process dies."""
 
     # Prefect stores a flow's parameters by calling vars() on them, and the plan holds keys.
-    __slots__ = ("_cancelled", "_locks", "folder", "plan", "recorder", "writer")
+    __slots__ = (
+        *("_cancelled", "_locks", "briefing", "folder", "note", "parent", "plan"),
+        *("recorder", "worktree", "writer"),
+    )
 
     def __init__(
         self, plan: RunPlan, folder: RunFolder, writer: RecordWriter, recorder: Recorder
@@ -30,7 +37,13 @@ class Run:
         self.folder = folder
         self.writer = writer
         self.recorder = recorder
-        self._locks = [try_lock(folder.life_lock)]
+        self.parent: Run | None = None
+        self.worktree: Worktree | None = None
+        self.note = ""
+        """What the user said on resuming."""
+        self.briefing: list[str] = []
+        """What the agent is told after its task, such as which items are done."""
+        self._locks = {folder.life_lock: try_lock(folder.life_lock)}
         self._cancelled: str | None = None
 
     @property
@@ -42,10 +55,32 @@ class Run:
         job = self.plan.job
         for name in sorted(filter(None, {job.lock} | ({job.name} - {ADHOC}))):
             digest = hashlib.sha256(name.encode()).hexdigest()[:16]
-            if not (lock := try_lock(self.plan.project.state / f"job-{digest}.lock")):
+            if not self.hold(self.plan.project.state / f"job-{digest}.lock"):
                 return f"Another live run holds the lock `{name}`."
-            self._locks.append(lock)
         return None
+
+    def hold(self, lock_file: Path) -> bool:
+        """Take a lock until the run is closed, unless its parent has it. False if another has."""
+        if not any(lock_file in run._locks for run in self.lineage):
+            if not (lock := try_lock(lock_file)):
+                return False
+            self._locks[lock_file] = lock
+        return True
+
+    @property
+    def lineage(self) -> "list[Run]":
+        """This run, its parent, and so on."""
+        return [self, *(self.parent.lineage if self.parent else ())]
+
+    def move_to(self, worktree: Worktree) -> None:
+        """Work in the worktree's copy of the workspace from now on."""
+        plan, self.worktree = self.plan, worktree
+        workspace = worktree.translate(plan.job.workspace)
+        workspace.mkdir(parents=True, exist_ok=True)  # git keeps no empty folder
+        job = plan.job.model_copy(update={"workspace": workspace})
+        env = without_git_locations(plan.env) | worktree.agent_env | {"PWD": str(workspace)}
+        self.plan = replace(plan, job=job, env=env)
+        self.writer.update(checkout=worktree.state.checkout, worktree=worktree.path)
 
     def cancel(self, reason: str) -> None:
         """Ask the run to end. It takes no lock, so a signal handler may call it."""
@@ -56,7 +91,7 @@ class Run:
         if not self._cancelled and self.folder.cancel_file.exists():
             reason = self.folder.cancel_file.read_text(encoding="utf-8", errors="replace")
             self.cancel(one_line(reason) or "It was cancelled.")
-        return self._cancelled
+        return self._cancelled or (self.parent.cancellation() if self.parent else None)
 
     def end(self, outcome: Outcome, reason: str) -> None:
         """Set the outcome, unless the run has one."""
@@ -64,9 +99,14 @@ class Run:
             return
         recorder = self.recorder
         last_message = "" if outcome is Outcome.SKIPPED else recorder.worklog.last_words
-        self.writer.set_spending(recorder.spending)
+        if self.parent and outcome.is_success:  # the next step is told, and a script only prints
+            last_message = last_message or " ".join(recorder.worklog.printed)
         self.writer.set_usage(awake_s=recorder.now(), last_message=last_message)
-        for warning in filter(None, [recorder.writer.gap, recorder.budget.warning]):
+        warnings = [recorder.writer.gap]
+        if not self.record.item_kind:  # whose spending is that of its items
+            self.writer.set_spending(recorder.spending)
+            warnings.append(recorder.budget.warning)
+        for warning in filter(None, warnings):
             self.writer.note(warning)
         self.writer.set_outcome(outcome, reason)
 
@@ -79,13 +119,22 @@ class Run:
         self.recorder.writer.close()
         self.folder.clear_state()
         while self._locks:
-            if lock := self._locks.pop():
+            if lock := self._locks.popitem()[1]:
                 lock.release()
 
 
-def open_run(plan: RunPlan, *, resumed_from: str | None = None, clock: Clock | None = None) -> Run:
-    """Make the run's folder and save its first record."""
-    job, folder = plan.job, RunFolder.create(plan.project)
+def open_run(
+    plan: RunPlan,
+    *,
+    resumed_from: str | None = None,
+    note: str = "",
+    parent: Run | None = None,
+    run_id: str | None = None,
+    title: str = "",
+    clock: Clock | None = None,
+) -> Run:
+    """Make the run's folder and save its first record. An item's parent gives its id and title."""
+    job, folder = plan.job, RunFolder.create(plan.project, run_id)
     record = RunRecord(
         run_id=folder.run_id,
         job=job.name,
@@ -97,12 +146,18 @@ def open_run(plan: RunPlan, *, resumed_from: str | None = None, clock: Clock | N
         limits=plan.limit_origins,
         request=plan.redactor.event(plan.request).model_dump(),
         resumed_from=resumed_from,
-        alert_due=not job.watch_only,
+        alert_due=not (job.watch_only or parent),
+        parent=parent.record.run_id if parent else None,
+        offset_s=round(parent.recorder.now(), 3) if parent else 0,
+        item_kind="item" if job.backlog else "step" if job.steps else None,
+        title=title or one_line(plan.redactor.text(job.prompt), 1000) or plan.task,
     )
     judge = Judge(job.limits, wait_on=job.wait_on, blocked_on=job.blocked_on)
     budget = Budget(job, PriceList(plan.project.settings.prices))
     recorder = Recorder(folder.trace_file, judge, budget, plan.redactor, clock or AwakeClock())
     run = Run(plan, folder, RecordWriter(plan.project, folder, record, plan.redactor), recorder)
-    save_request(plan.project, folder, plan.request)
+    run.parent, run.note = parent, note
+    if not parent:
+        save_request(plan.project, folder, plan.request)
     folder.save(record)  # only now that it is locked, or it could be taken for a killed run
     return run

@@ -9,13 +9,17 @@ from typing import Protocol
 from yaoki.agents.adapter import Adapter, Launch
 from yaoki.agents.registry import AGENTS
 from yaoki.config.settings import Job
-from yaoki.heartbeat import write_heartbeat
+from yaoki.heartbeat import HEARTBEAT_FILE, write_heartbeat
 from yaoki.memory.recall.hints import LESSONS_FILE
 from yaoki.process.child import KeptProcess
 from yaoki.process.tail import FileTail
 from yaoki.runs.run import Run
+from yaoki.runs.store.record import LAST_HEARTBEAT_FILE, earlier_runs
 from yaoki.runs.stream import AgentStream
 from yaoki.traces.events import Start
+from yaoki.traces.lines import json_object
+from yaoki.util.files import write_atomically
+from yaoki.util.sizes import MIB
 from yaoki.watch.judge import Pulse
 
 _READER_EXIT_S = 15
@@ -100,6 +104,7 @@ class ProcessSession:
 
     def start(self, prompt: str) -> None:
         self._adapter = self._new_adapter()
+        self._keep_last_heartbeat()
         launch = self._adapter.start(prompt)
         start = Start(
             ts=datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -127,7 +132,7 @@ class ProcessSession:
     def write_heartbeat(self, pulse: Pulse) -> None:
         if pulse == self._pulse:
             return
-        self._pulse, folders = pulse, [self._run.folder.path]
+        self._pulse, folders = pulse, [run.folder.path for run in self._run.lineage]
         if self._adapter.prints_events:  # a command writes its own
             pulse = replace(pulse, session_id=self._adapter.session_id)
             folders.append(self._run.folder.state_dir)
@@ -153,6 +158,19 @@ class ProcessSession:
     def _new_adapter(self) -> Adapter:
         self._run.folder.state_dir.mkdir(exist_ok=True)
         return AGENTS[self.job.agent](self.job, self._env, self._run.folder.state_dir)
+
+    def _keep_last_heartbeat(self) -> None:
+        """Let a command that starts again read how far it got, in this run or the one resumed."""
+        run = self._run
+        folders = [run.folder, *(each for each, _ in earlier_runs(run.plan.project, run.record))]
+        names = (HEARTBEAT_FILE, LAST_HEARTBEAT_FILE)
+        for path in (folder.state_dir / name for folder in folders for name in names):
+            with contextlib.suppress(OSError):
+                if path.stat().st_size < MIB and json_object(
+                    beat := path.read_text("utf-8-sig", "replace")
+                ):
+                    return write_atomically(run.folder.state_dir / LAST_HEARTBEAT_FILE, beat)
+        return None
 
     def _launch(self, launch: Launch) -> None:
         run = self._run

@@ -242,7 +242,7 @@ class Worklog:
     def _end_call(self, call: _OpenCall, end: ToolEnd) -> None:
         if call.new_item:
             self.plan.read_id(call.new_item, end.output)
-        if not call.step.call:
+        if end.held or not call.step.call:
             return
         if call.interrupted:
             self._cut_off.discard(call.step.call)

@@ -17,15 +17,16 @@ from yaoki.runs.store.record import SERVER_DOWN, Outcome, RunRecord
 from yaoki.runs.store.requests import load_request
 from yaoki.server.connection import connect
 from yaoki.util.errors import InputError
+from yaoki.util.text import plain
 
 _REPORTING_S = 2
 
 
 def run_request(
-    project: Project, request: RunRequest, resumed_from: str | None = None
+    project: Project, request: RunRequest, resumed_from: str | None = None, note: str = ""
 ) -> RunResult:
     """Run it to its end. A signal cancels the run, and is then passed on to its usual handler."""
-    run = open_run(plan_run(project, request), resumed_from=resumed_from)
+    run = open_run(plan_run(project, request), resumed_from=resumed_from, note=note)
     flow_started = threading.Event()
     with contextlib.closing(run), cancellable_by_signal(run, flow_started.is_set) as signals:
         try:
@@ -44,14 +45,17 @@ def run_request(
     return result
 
 
-def resume_run(project: Project, which: str) -> RunResult:
+def resume_run(project: Project, which: str, note: str = "") -> RunResult:
     """Carry on a run that failed, was blocked or was cancelled."""
     settle_killed_runs(project)
     folder, earlier = find_run(project, which)
+    if earlier.parent:
+        folder, earlier = find_run(project, earlier.run_id.partition(".")[0])
     if earlier.outcome is None or not earlier.is_unfinished:
         state = earlier.outcome or "still running"
         raise InputError(f"Run {earlier.run_id} is {state}, so there is nothing to resume.")
-    return run_request(project, load_request(project, folder, earlier), earlier.run_id)
+    request = load_request(project, folder, earlier)
+    return run_request(project, request, earlier.run_id, plain(note).strip())
 
 
 def start_run(project: Project, job: str) -> RunRecord:

@@ -9,13 +9,14 @@ import contextlib
 import itertools
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from yaoki.process.keeper import MARKER
 from yaoki.util.files import write_atomically
@@ -39,6 +40,7 @@ class _State(BaseModel):
     """The last verified commit, or else `base`."""
     tip_by: str = ""
     """The run that made `tip`."""
+    used_at: float = Field(default_factory=time.time)
     is_ready: bool = False
     """Whether it has been checked out and set up. Until then it holds no work."""
     never_saved: list[str] = []
@@ -49,7 +51,7 @@ class _State(BaseModel):
 class Worktree:
     def __init__(self, folder: Path, state: _State, owner: str) -> None:
         self.folder = folder
-        self.path = folder / f"yaoki-{folder.name}"
+        self.path = self.path_in(folder)
         self.state = state
         self._git_dir = state.repository / "worktrees" / self.path.name
         self._index = folder / "index"
@@ -59,6 +61,11 @@ class Worktree:
             GIT_DIR=self._git_dir, GIT_WORK_TREE=self.path
         )
         self._git = self._agents_git.with_env(GIT_INDEX_FILE=self._index)
+
+    @staticmethod
+    def path_in(folder: Path) -> Path:
+        """Git names its entry after the last part, so that is unique."""
+        return folder / f"yaoki-{folder.name}"
 
     @classmethod
     def load(cls, folder: Path, owner: str) -> Self | None:
@@ -126,18 +133,22 @@ class Worktree:
 
     def set_aside(self, message: str, branch: str) -> str | None:
         """Commit the work to a branch of its own, and roll back. None if there was no work."""
-        ref, tip = f"refs/heads/{branch}", self.state.tip
-        is_saved = bool(self._repository.commit_of(ref))
-        tree = self._changed_tree()
-        head = self._agents_git.commit_of("HEAD") or tip
-        agents_commits = [] if head == tip or self._repository.is_ancestor(head, tip) else [head]
-        if not is_saved and (tree or agents_commits):
-            commit = self._commit_tree(tree or f"{tip}^{{tree}}", message, tip, *agents_commits)
-            self._update_ref(ref, commit)
-            is_saved = True
+        is_saved = self.save_to(branch, message)
         self._roll_back()
         self._note_untracked()  # what only the agent's own .gitignore had hidden
         return branch if is_saved else None
+
+    def save_to(self, branch: str, message: str) -> bool:
+        """Commit the work, with any commits that the agent made, unless the branch exists."""
+        ref, tip, tree = f"refs/heads/{branch}", self.state.tip, self._changed_tree()
+        if self._repository.commit_of(ref):
+            return True
+        head = self._agents_git.commit_of("HEAD") or tip
+        agents_commits = [] if head == tip or self._repository.is_ancestor(head, tip) else [head]
+        if tree or agents_commits:
+            commit = self._commit_tree(tree or f"{tip}^{{tree}}", message, tip, *agents_commits)
+            self._update_ref(ref, commit)
+        return bool(tree or agents_commits)
 
     def set_aside_stashes(self, branch: str) -> list[str]:
         """Move what the agent stashed to branches, since all worktrees share the user's stash."""

@@ -19,6 +19,7 @@ from yaoki.util.locks import is_locked
 logger = logging.getLogger(__name__)
 
 RUN_RECORD_VERSION = 1
+LAST_HEARTBEAT_FILE = "last_heartbeat.json"
 SERVER_DOWN = "The Prefect server did not answer, so its UI lacks part of this run."
 
 
@@ -171,6 +172,8 @@ class RunRecord(RunFacts):
     """The options that it was started with, redacted."""
     title: str = ""
     """What its commit is called."""
+    offset_s: float = 0
+    """When an item began, on its parent's clock."""
     backlog: Path | None = None
     """The list whose boxes it ticks."""
     saved: bool = False
@@ -233,11 +236,11 @@ class RunFolder:
             return None
 
     def clear_state(self) -> None:
-        """Delete the agent's own files, which nothing has redacted. The heartbeat stays."""
+        """Delete the agent's own files, which nothing has redacted. The heartbeats stay."""
         for path in self.state_dir.glob("*"):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path, ignore_errors=True)
-            elif path.name != HEARTBEAT_FILE:
+            elif path.name not in (HEARTBEAT_FILE, LAST_HEARTBEAT_FILE):
                 path.unlink(missing_ok=True)
 
     def request_cancel(self, reason: str) -> None:
@@ -249,6 +252,16 @@ class RunFolder:
     def is_live(self) -> bool:
         """Whether a process still runs it. Unlike a process id, a lock is never reused."""
         return is_locked(self.life_lock)
+
+
+def earlier_runs(project: Project, record: RunFacts) -> list[tuple[RunFolder, RunRecord]]:
+    """Return the run that this one resumes, the run that that one resumed, and so on."""
+    earlier = []
+    while record.resumed_from and (
+        found := (folder := RunFolder.of(project, record.resumed_from)).load()
+    ):
+        earlier.append((folder, record := found))
+    return earlier
 
 
 def past_runs(project: Project) -> list[tuple[RunFolder, RunRecord]]:

@@ -3,17 +3,25 @@
 import contextlib
 import logging
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 
 from pydantic import JsonValue
 
 from yaoki.config.project import Project
-from yaoki.memory.escalations import Escalation, Step, log_escalation
+from yaoki.memory.escalations import Escalation, RunTotals, Step, log_escalation
 from yaoki.redaction.redactor import Redactor
 from yaoki.runs.cost import Spending
-from yaoki.runs.store.record import Action, Attempt, Outage, Outcome, RunFolder, RunRecord
+from yaoki.runs.store.record import (
+    Action,
+    Attempt,
+    ChangedTest,
+    Outage,
+    Outcome,
+    RunFolder,
+    RunRecord,
+)
 from yaoki.traces.events import Check
 from yaoki.util.text import duration, one_line
 from yaoki.watch.ladder import TIER_NAMES, Tier
@@ -66,6 +74,12 @@ class RecordWriter:
                 record.notes.append(text)
             self.say(text, logging.WARNING)
 
+    def update(self, **fields: object) -> None:
+        """Set fields that hold no text of the agent's, or text that is redacted already."""
+        with self._changing() as record:
+            for name, value in fields.items():
+                setattr(record, name, value)
+
     def set_flow_run(self, flow_run_id: str, scheduled: datetime | None) -> None:
         with self._changing() as record:
             record.flow_run_id, record.scheduled = flow_run_id, scheduled
@@ -82,14 +96,27 @@ class RecordWriter:
     def set_spending(self, spending: Spending) -> None:
         fields = asdict(spending)
         if any(getattr(self.record, name) != value for name, value in fields.items()):
-            with self._changing() as record:
-                for name, value in fields.items():
-                    setattr(record, name, value)
+            self.update(**fields)
 
     def set_usage(self, *, awake_s: float, last_message: str) -> None:
+        result = one_line(last_message, 2000) or self.record.result
+        self.update(awake_s=round(awake_s, 1), result=result)
+
+    def add_tampered(self, paths: Sequence[str]) -> None:
+        if paths:
+            paths = [self._redactor.text(path) for path in paths]
+            self.update(tampered=sorted({*self.record.tampered, *paths}))
+            self.say(f"Protected files were put back: {', '.join(paths)}", logging.WARNING)
+
+    def set_changed_tests(self, changes: Iterable[ChangedTest]) -> None:
+        if changed := [self._redactor.event(change) for change in changes]:
+            self.update(changed_tests=changed)
+            listed = ", ".join(f"{test.path} ({test.change})" for test in changed)
+            self.say(f"The agent touched tests: {listed}", logging.WARNING)
+
+    def begin_item(self, index: int, run_id: str) -> None:
         with self._changing() as record:
-            record.awake_s = round(awake_s, 1)
-            record.result = one_line(last_message, 2000)
+            record.items[index].outcome, record.items[index].run_id = None, run_id
 
     def add_attempt(self, attempt: Attempt, incident: int) -> None:
         with self._changing() as record:
@@ -144,11 +171,21 @@ class RecordWriter:
             record.killed = died_at is not None and not outcome.is_success
             if outcome is Outcome.SKIPPED:
                 record.verified = None
+        totals = record.model_dump() | {"interventions": len(record.interventions)}
+        log_escalation(self._project, RunTotals.model_validate(totals))
         if outcome.is_success:
-            self._folder.request_file.unlink(missing_ok=True)
+            if not record.worktree:  # where saving the work may yet fail
+                self._folder.request_file.unlink(missing_ok=True)
         elif outcome is not Outcome.CANCELLED:
             self._escalate("blocked" if outcome is Outcome.BLOCKED else "give_up", reason)
         self.say(f"Outcome: {outcome}. {reason}")
+
+    def block(self, reason: str) -> None:
+        """Replace the outcome, for a fault that came to light after the agent had stopped."""
+        with self._lock:
+            was_unfinished, earlier = self.record.is_unfinished, self.record.reason
+            self.record.outcome = None
+            self.set_outcome(Outcome.BLOCKED, f"{earlier} {reason}" if was_unfinished else reason)
 
     def add_alert(self, kind: str, delivery: str) -> None:
         self._escalate("alert", f"{kind}: {delivery}")

@@ -1,0 +1,232 @@
+"""Worktrees, protected files, backlogs and steps, in real runs of a shell script."""
+
+import contextlib
+import json
+import pkgutil
+import shutil
+from unittest import mock
+
+import pytest
+
+import yaoki
+from tests.workspace.support import (
+    branches,
+    changes,
+    checkout_state,
+    commit_all,
+    git,
+    locks,
+    write,
+)
+from yaoki.drill.loopback import Inbox
+from yaoki.observers.finalize import settle_killed_runs
+from yaoki.runs.store.record import past_runs
+from yaoki.server.direct import resume_run
+
+pytestmark = pytest.mark.usefixtures("server")
+
+# It saves its prompt, and runs each line of it that begins with `$ `.
+AGENT = r"""
+cp "$YAOKI_PROMPT_FILE" "$PROMPTS/$(ls "$PROMPTS" | wc -l | tr -d ' ')"
+emit() { echo "$1" >> "$STATE_DIR/events.jsonl"; }
+spend() { emit "{\"type\":\"model\",\"text\":\"$2\",\"context_tokens\":10,\"cost_usd\":$1}"; }
+eval "$(sed -n 's/^\$ //p' "$YAOKI_PROMPT_FILE" | head -n 1)"
+"""
+FILES = {"agent.sh": AGENT, "tests/check.sh": "test ! -e broken\n"}
+CHECKED = {"check": ["sh", "tests/check.sh"], "protect": ["tests/**"]}
+CHEAT = "touch broken; echo true > tests/check.sh"
+
+
+class Jobs:
+    def __init__(self, project, prompts):
+        self.project, self.root, self._prompts = project, project.root, prompts
+        write(self.root, FILES)
+
+    def add(self, name="job", does=None, *, top="", limits=(), **settings):
+        job = {"agent": "command", "command": ["sh", "agent.sh"], **settings}
+        job |= {"prompt": f"Do it.\n$ {does}"} if does else {}
+        quick = {"poll_s": 0.1, "backoff_s": 0.01, "restarts": 0} | dict(limits)
+        job |= {f"limits.{key}": value for key, value in quick.items()}
+        lines = [top, f"[jobs.{name}]", *(f"{key} = {json.dumps(v)}" for key, v in job.items())]
+        with self.project.settings_file.open("a") as file:
+            file.write("\n".join(lines) + "\n")
+
+    def backlog(self, **items):
+        lines = [f"- [ ] {text}\r\n  $ {does}\r\n" for text, does in items.items()]
+        write(self.root, {"TODO.md": "".join(lines)})
+
+    def run(self, name="job"):
+        return yaoki.run(name, project=self.root)
+
+    def resume(self, note=""):
+        return resume_run(self.fresh, "job", note)
+
+    @property
+    def fresh(self):
+        return type(self.project).at(self.root)
+
+    @property
+    def prompts(self):
+        files = sorted(self._prompts.iterdir(), key=lambda path: int(path.name))
+        return [path.read_text() for path in files]
+
+
+@pytest.fixture
+def jobs(project, tmp_path, monkeypatch):
+    (tmp_path / "prompts").mkdir()
+    monkeypatch.setenv("PROMPTS", str(tmp_path / "prompts"))
+    return Jobs(project, tmp_path / "prompts")
+
+
+def outcomes(result):
+    return [(item.text, item.outcome) for item in result.items]
+
+
+def test_a_backlog_keeps_verified_items_and_the_next_night_does_the_rest(jobs, server):
+    with Inbox() as inbox:
+        top = f'notify = ["{inbox.apprise_url}"]'
+        setup = ["sh", "-c", "echo once >> setup.log"]
+        jobs.add(top=top, worktree=True, backlog="TODO.md", setup=setup, **CHECKED)
+        jobs.backlog(
+            Cheat=f"spend 0.25; {CHEAT}",
+            Honest="cp setup.log one; sed -i.bak 's/\\[ /[x/' TODO.md; rm *.bak; spend 1 Hello",
+        )
+        commit_all(jobs.root)
+        write(jobs.root, {"failures.jsonl": ""})
+        before = checkout_state(jobs.root)
+        result = jobs.run()
+    assert outcomes(result) == [("Cheat", "failed"), ("Honest", "completed")]
+    assert (result.outcome, result.verified, result.cost_usd) == ("failed", False, 1.25)
+    assert (result.tampered, result.tokens) == (["tests/check.sh"], 20)
+    assert len(inbox.messages) == 1
+    assert git(jobs.root, "log", "--format=%H %s", f"main..{result.branch}").split() == [
+        result.items[1].commit,
+        "Honest",
+    ]
+    assert changes(jobs.root, result.branch) == ["M TODO.md", "A one"]
+    assert git(jobs.root, "show", f"{result.branch}:one") == "once"
+    todo = git(jobs.root, "show", f"{result.branch}:TODO.md").splitlines()
+    assert todo[::2] == ["- [ ] Cheat", "- [x] Honest"]
+    assert [changes(jobs.root, branch) for branch in result.set_aside] == [["A broken"]]
+    assert result.recorded
+    assert result.recorded[0].error in jobs.prompts[1]
+    write(jobs.root, {"failures.jsonl": ""})
+    assert checkout_state(jobs.root) == before
+    assert yaoki.replay(result.trace).format == "yaoki"
+    assert [record.run_id for _, record in past_runs(jobs.project)] == [result.run_id]
+    assert dict(server.subflows_of(result.flow_run_id)) == {
+        "item 1: Cheat": "Failed",
+        "item 2: Honest": "Completed",
+    }
+
+    jobs.backlog(Cheat="touch two", Honest="false", **{"Not {yet} committed": "touch three"})
+    (result.worktree / "mine").touch()
+    again = jobs.run()
+    assert outcomes(again) == [("Cheat", "completed"), ("Not {yet} committed", "completed")]
+    assert (again.outcome, again.verified, again.diff.files) == ("completed", True, 3)
+    assert any(result.branch in note for note in again.notes)
+    assert git(jobs.root, "show", f"{again.branch}:TODO.md").count("[x]") == 2
+    assert not result.worktree.exists()
+    assert ["A mine"] in [changes(jobs.root, branch) for branch in branches(jobs.root)]
+
+
+def test_resume_continues_from_the_work_that_was_set_aside_and_learns_the_note(jobs):
+    does = (
+        'grep 7 "$STATE_DIR/last_heartbeat.json" && test -e ../licence && exit; echo x >> half;'
+        """echo '{"step_idx":7}' > "$STATE_DIR/heartbeat.json";"""
+        "echo 'Error: no licence was found'; exit 1"
+    )
+    write(jobs.root, {"sub/agent.sh": AGENT})
+    jobs.add(does=does, worktree=True, workspace="sub", limits={"restarts": 2})
+    commit_all(jobs.root)
+    first = jobs.run()
+    assert (first.outcome, first.branch, len(first.set_aside)) == ("failed", None, 1)
+    assert "+++ b/sub/half" in jobs.prompts[2]
+    commit_all(jobs.root, {"licence": ""})
+    second = jobs.resume("Commit the licence.")
+    assert "Commit the licence." in jobs.prompts[3]
+    assert (second.outcome, changes(jobs.root, second.branch)) == ("completed", ["A sub/half"])
+    assert second.worktree == first.worktree
+    known = yaoki.recall(error="Error: no licence was found", project=jobs.root)
+    assert known[0].fix == "Commit the licence."
+
+
+def test_the_agent_is_told_of_a_file_that_was_put_back_and_needs_no_git(jobs):
+    does = f'grep -q "put back" "$YAOKI_PROMPT_FILE" && rm broken && exit; {CHEAT}'
+    jobs.add(does=does, limits={"restarts": 1}, **CHECKED)
+    result = jobs.run()
+    assert (result.outcome, result.tampered) == ("recovered", ["tests/check.sh"])
+    assert (result.branch, result.changed_tests) == (None, [])
+    jobs.add("unprotected", does=CHEAT, check=CHECKED["check"])
+    (changed,) = jobs.run("unprotected").changed_tests
+    assert (changed.path, changed.change) == ("tests/check.sh", "changed")
+
+
+def test_steps_share_a_branch_and_resume_starts_at_the_one_that_failed(jobs, tmp_path):
+    jobs.add(steps=["draft", "review", "send"], worktree=True)
+    jobs.add("draft", "echo x >> draft; echo The draft has 3 parts.")
+    jobs.add("review", f"ls {tmp_path}/ok 2>&- || {{ echo Error: a dead link; exit 1; }}")
+    jobs.add("send", "cp draft sent")
+    commit_all(jobs.root)
+    first = jobs.run()
+    assert [outcome for _, outcome in outcomes(first)] == ["completed", "failed", "skipped"]
+    (tmp_path / "ok").touch()
+    second = jobs.resume()
+    assert outcomes(second) == [(name, "completed") for name in ("draft", "review", "send")]
+    assert second.branch == first.branch
+    assert git(jobs.root, "log", "--format=%s", f"main..{first.branch}").split() == [
+        "send",
+        "draft",
+    ]
+    assert len(jobs.prompts) == 4
+    assert "The draft has 3 parts." in jobs.prompts[-1]
+    assert any("yaoki correct" in note for note in second.notes)
+
+
+@contextlib.contextmanager
+def dying_in(function, jobs):
+    """Leave the disk as a kill would have, had it come when the function was first called."""
+    folders = [jobs.root, jobs.project.home]
+    copies = [folder.with_name(f"{folder.name}-at-kill") for folder in folders]
+
+    def die(*arguments, **options):
+        if not copies[0].exists():
+            for folder, copy in zip(folders, copies, strict=True):
+                shutil.copytree(folder, copy, symlinks=True)
+            for run in jobs.project.state.glob("runs/*"):
+                (run / "cancel").touch()
+        return original(*arguments, **options)
+
+    original = pkgutil.resolve_name(function)
+    with mock.patch(function, die):
+        yield
+    for folder, copy in zip(folders, copies, strict=True):
+        shutil.rmtree(folder)
+        copy.rename(folder)
+
+
+@pytest.mark.parametrize(
+    ("where", "first_item"),
+    [
+        ("yaoki.runs.workspace.Workspace.run_check", "failed"),
+        ("yaoki.runs.run.Run.end", "completed"),
+        ("yaoki.workspace.worktree.Worktree._move_branch", "completed"),
+        ("yaoki.runs.items.add_up", "completed"),
+    ],
+)
+def test_a_killed_night_is_settled_and_resumed_with_no_work_lost(jobs, where, first_item):
+    jobs.add(worktree=True, backlog="TODO.md", **CHECKED)
+    jobs.backlog(One="echo x >> one; rm tests/check.sh", Two="echo x >> two")
+    commit_all(jobs.root)
+    with dying_in(where, jobs):
+        jobs.run()
+    (killed,) = settle_killed_runs(jobs.fresh)
+    assert (killed.outcome, killed.killed) == ("failed", True)
+    assert outcomes(killed) == [("One", first_item), ("Two", "skipped")]
+    (branch,) = branches(jobs.root)
+    assert [branch] == ([killed.branch] if first_item == "completed" else killed.set_aside)
+    assert "A one" in changes(jobs.root, branch)
+    assert (killed.tampered, locks(jobs.root)) == (["tests/check.sh"], [])
+    resumed = jobs.resume()
+    assert outcomes(resumed) == [("One", "completed"), ("Two", "completed")]
+    assert git(jobs.root, "show", f"{resumed.branch}:one", f"{resumed.branch}:two") == "x\nx"

@@ -1,0 +1,201 @@
+"""A run's worktree: make it, set it up, save the work when the run ends, and prune old ones."""
+
+import contextlib
+import logging
+import secrets
+import textwrap
+import time
+
+from slugify import slugify
+
+from yaoki.config.project import Project
+from yaoki.memory.matching.signatures import error_line
+from yaoki.runs.preflight import check_can_start
+from yaoki.runs.run import Run
+from yaoki.runs.store.record import DiffSize, Outcome, RunFolder, RunRecord, earlier_runs
+from yaoki.runs.store.writer import RecordWriter
+from yaoki.runs.workspace import run_program
+from yaoki.util.errors import InputError
+from yaoki.util.files import write_atomically
+from yaoki.util.locks import try_lock
+from yaoki.util.text import counted, one_line
+from yaoki.workspace.backlog import parse_backlog, read_backlog, with_boxes
+from yaoki.workspace.git import BRANCH_PREFIX, Checkout
+from yaoki.workspace.worktree import Worktree
+
+logger = logging.getLogger(__name__)
+
+_ITEM_TRAILER = "Backlog-item"
+_LOCK_FILE = "in-use.lock"
+_DAY_S = 86_400
+
+
+def prepare_workspace(run: Run) -> None:
+    """Move the run to its worktree if it has one, and run its setup. Either may end the run."""
+    project = run.plan.project
+    worktree = run.parent.worktree if run.parent else None
+    if is_new := not worktree and run.plan.job.worktree:
+        worktree = _make_worktree(run)
+    if worktree:
+        run.move_to(worktree)
+    job = run.plan.job
+    if job.setup and not (setup := run.plan.redactor.event(run_program(run, job.setup))).ok:
+        if reason := run.cancellation():
+            return run.end(Outcome.CANCELLED, reason)
+        run.writer.say(f"The setup printed: {setup.output[-1200:]}")
+        return run.end(Outcome.FAILED, f"The job's setup failed: {error_line(setup.output)}")
+    if worktree and (is_new or job.setup):
+        worktree.mark_ready(never_saved=[project.ledger_file, project.archive_file])
+    if is_new or job.setup:
+        check_can_start(project, job, run.plan.env)
+    if worktree and not (job.backlog or job.steps):
+        _bring_back_earlier_work(run, worktree)
+    return None
+
+
+def waiting_items(checkout: Checkout, job: str) -> dict[str, str]:
+    """Map the key of each backlog item that is done, but not yet merged, to its branch."""
+    return checkout.unmerged_trailers(f"{BRANCH_PREFIX}/{_slug(job)}/*", _ITEM_TRAILER)
+
+
+def save_work(project: Project, writer: RecordWriter) -> None:
+    """Tick the ended run's box, and commit its work or set it aside. It may be called again."""
+    record = writer.record
+    if record.saved or not (record.worktree or record.parent):
+        return
+    worktree = Worktree.load(record.worktree.parent, record.run_id) if record.worktree else None
+    try:
+        key = _set_boxes(project, record, worktree)
+        if worktree and worktree.holds_work:
+            _commit_or_set_aside(worktree, writer, key)
+    except (InputError, OSError) as error:
+        where = record.worktree or "the workspace"
+        writer.block(f"Its work could not be saved, and is still in {where}. {error}")
+    writer.update(saved=True)
+
+
+def prune_worktrees(project: Project) -> None:
+    """Remove all but each job's latest worktree, and that one once it is keep_runs_days old."""
+    oldest = time.time() - project.settings.keep_runs_days * _DAY_S
+    jobs_seen = set()
+    folders = (project.state / "worktrees").glob("*/")
+    worktrees = filter(None, (Worktree.load(folder, "pruning") for folder in folders))
+    for worktree in sorted(worktrees, key=lambda each: each.state.used_at, reverse=True):
+        job = worktree.state.branch.split("/")[1]
+        is_old = job in jobs_seen or worktree.state.used_at < oldest
+        jobs_seen.add(job)
+        try:
+            if is_old and (lock := try_lock(worktree.folder / _LOCK_FILE)):
+                with contextlib.ExitStack() as held:
+                    held.callback(lock.release)
+                    _save_leftovers(worktree)
+                    worktree.remove()
+        except (InputError, OSError) as error:
+            logger.warning("The old worktree %s was left in place: %s", worktree.path, error)
+
+
+def _make_worktree(run: Run) -> Worktree:
+    """A resumed run continues the earlier one's branch, in its worktree if that is still there."""
+    project, record = run.plan.project, run.record
+    checkout = Checkout.around(run.plan.job.workspace)
+    earlier = [each for _, each in earlier_runs(project, record) if each.checkout == checkout.root]
+    for path in filter(None, (each.worktree for each in earlier)):
+        if (old := Worktree.load(path.parent, record.run_id)) and run.hold(old.folder / _LOCK_FILE):
+            _save_leftovers(old)
+            folder = old.folder
+            break
+    else:
+        folder = project.state / "worktrees" / record.run_id
+        folder.mkdir(parents=True)
+        run.hold(folder / _LOCK_FILE)
+    branch = next(filter(None, (each.branch for each in earlier)), None)
+    branch = branch or f"{BRANCH_PREFIX}/{_slug(record.job)}/{record.run_id}"
+    run.writer.update(checkout=checkout.root, worktree=Worktree.path_in(folder))
+    worktree = Worktree.create(folder, record.run_id, checkout, branch)
+    run.writer.say(f"Working in {worktree.path}.")
+    own = {project.ledger_file, project.archive_file, project.settings_file, run.plan.job.backlog}
+    if left_out := [name for name in checkout.uncommitted() if checkout.root / name not in own]:
+        run.writer.note(
+            f"The worktree lacks {counted(len(left_out), 'uncommitted change')} of yours: "
+            f"{one_line(', '.join(left_out))}"
+        )
+    return worktree
+
+
+def _bring_back_earlier_work(run: Run, worktree: Worktree) -> None:
+    for _, earlier in earlier_runs(run.plan.project, run.record):
+        if (branch := _side_branch(earlier)) in earlier.set_aside:
+            if not worktree.bring_back(branch):
+                run.writer.note(f"The work on {branch} no longer applies, so it starts without.")
+                run.briefing.append(f"The earlier work is not in the files, only on {branch}.")
+            return
+
+
+def _save_leftovers(worktree: Worktree) -> None:
+    """Someone may have worked in it since its run ended."""
+    job = worktree.state.branch.split("/")[1]
+    branch = f"{BRANCH_PREFIX}/set-aside/{job}/{worktree.folder.name}-left-{secrets.token_hex(2)}"
+    if worktree.holds_work and worktree.save_to(branch, "Unverified: left in an old worktree"):
+        logger.warning("Changes that were left in %s are now on %s.", worktree.path, branch)
+
+
+def _set_boxes(project: Project, record: RunRecord, worktree: Worktree | None) -> str | None:
+    """Make the boxes show the outcomes, whatever the agent ticked. Return the item's key."""
+    folder = RunFolder.of(project, record.parent or record.run_id)
+    if not (record.parent and (night := folder.load()) and night.backlog):
+        return None
+    key = next(item.key for item in night.items if item.run_id == record.run_id)
+    boxes = {item.key: item.is_done for item in night.items} | {key: not record.is_unfinished}
+    path = worktree.translate(night.backlog) if worktree else night.backlog
+    is_on_branch = path != night.backlog
+    if is_on_branch and record.is_unfinished:
+        return key
+    text = read_backlog(path) if path.exists() else ""
+    if is_on_branch and boxes.keys() - {item.key for item in parse_backlog(text)}:
+        # The user's list was not committed, or the agent has removed or reworded an item.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, with_boxes(read_backlog(folder.backlog_file), boxes))
+    elif (ticked := with_boxes(text, boxes)) != text:
+        write_atomically(path, ticked)
+    return key
+
+
+def _commit_or_set_aside(worktree: Worktree, writer: RecordWriter, key: str | None) -> None:
+    record, commit = writer.record, None
+    set_aside = worktree.set_aside_stashes(_side_branch(record))
+    if record.is_unfinished:
+        if branch := worktree.set_aside(_message(record, None), _side_branch(record)):
+            writer.say(f"Its work was set aside on {branch}.")
+            set_aside.insert(0, branch)
+    elif not record.item_kind and (commit := worktree.commit(_message(record, key), record.run_id)):
+        writer.say(f"Its work was committed to {worktree.branch}.")
+    writer.update(
+        commit=commit,
+        branch=worktree.branch,
+        base=worktree.state.base,
+        diff=DiffSize(**worktree.size()) if worktree.branch else None,
+        set_aside=list(dict.fromkeys(record.set_aside + set_aside)),
+    )
+
+
+def _message(record: RunRecord, key: str | None) -> str:
+    subject = one_line(f"Unverified: {record.title}" if record.is_unfinished else record.title, 72)
+    tests = ", ".join(f"{test.path} ({test.change})" for test in record.changed_tests)
+    paragraphs = [
+        f"The task: {record.title}" if not subject.endswith(record.title) else "",
+        record.result and f"The agent said: {record.result}",
+        record.reason,
+        tests and f"Tests that it touched: {tests}",
+    ]
+    body = [textwrap.fill(one_line(text, 2000), 72) for text in paragraphs if text]
+    trailers = f"Yaoki-run: {record.run_id}\n" + (f"{_ITEM_TRAILER}: {key}\n" if key else "")
+    return "\n\n".join([subject, *body, trailers])
+
+
+def _side_branch(record: RunRecord) -> str:
+    return f"{BRANCH_PREFIX}/set-aside/{_slug(record.job)}/{record.run_id}"
+
+
+def _slug(job: str) -> str:
+    slug = slugify(job, max_length=60)
+    return f"job-{slug}".rstrip("-") if slug in ("", "set-aside") else slug
