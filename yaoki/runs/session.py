@@ -8,6 +8,7 @@ from typing import Protocol
 
 from yaoki.agents.adapter import Adapter, Launch
 from yaoki.agents.registry import AGENTS
+from yaoki.agents.supervised import mark_supervised
 from yaoki.config.settings import Job
 from yaoki.heartbeat import HEARTBEAT_FILE, write_heartbeat
 from yaoki.memory.recall.hints import LESSONS_FILE
@@ -132,6 +133,7 @@ class ProcessSession:
     def write_heartbeat(self, pulse: Pulse) -> None:
         if pulse == self._pulse:
             return
+        mark_supervised(self._run.plan.project, self._adapter.session_id)
         self._pulse, folders = pulse, [run.folder.path for run in self._run.lineage]
         if self._adapter.prints_events:  # a command writes its own
             pulse = replace(pulse, session_id=self._adapter.session_id)
@@ -150,6 +152,7 @@ class ProcessSession:
             if stream.finished.wait(_READER_EXIT_S):
                 stream.process.close()
             self._stream = None
+            mark_supervised(self._run.plan.project, self._adapter.session_id)
 
     def close(self) -> None:
         self._to_read.put(None)
