@@ -36,6 +36,7 @@ def run(
     workspace: StrPath | None = None,
     limits: LimitValues | None = None,
     watch_only: bool = False,
+    worktree: bool = False,
     project: StrPath = ".",
 ) -> RunResult:
     """Run a job, or a prompt, under the watchdog. Inside a Prefect flow it is a sub-flow.
@@ -52,6 +53,7 @@ def run(
         workspace: The folder to work in. By default, the project's.
         limits: Limits by name, such as `{"run_s": 600}`.
         watch_only: Report what would have been done, and do nothing.
+        worktree: Work on a new branch, in a git worktree of its own.
         project: The project's folder.
 
     Raises:
@@ -60,16 +62,15 @@ def run(
     from yaoki.config.jobs import make_request
     from yaoki.server.direct import run_request
 
-    if command and job is None:
-        agent, prompt = agent or "command", prompt or ""
     settings = {
         "agent": agent,
         "model": model,
         "command": command,
         "check": check,
-        "workspace": None if workspace is None else Path(workspace).expanduser().absolute(),
+        "workspace": workspace,
         "limits": limits or None,
         "watch_only": watch_only or None,
+        "worktree": worktree or None,
     }
     return run_request(Project.at(project), make_request(job, prompt, settings))
 
