@@ -171,8 +171,6 @@ def _entry_problems(project: Project, deployment: Deployment) -> Iterator[str]:
             "With a `concurrency_limit`, a sleep or a server restart kills its run. "
             "Remove it: a job never runs twice at once, and `lock` keeps jobs apart."
         )
-    if deployment.flow == "digest" and not project.settings.notify:
-        yield "It has nowhere to send the digest. Set `notify` in yaoki.toml."
 
 
 def _parameter_problems(deployment: Deployment) -> Iterator[str]:
