@@ -10,8 +10,13 @@ build:
       stream_output: false
 pull: []
 
+definitions:
+  # Where yaoki.toml sets `timezone`, yaoki uses that in place of this.
+  timezone: &project_timezone UTC
+
 deployments:
   - name: yaoki-nightly
+    description: Runs the job `nightly` from yaoki.toml, and recovers the agent if it stops.
     entrypoint: yaoki.flows.agent_run:agent_run
     work_pool: {name: yaoki}
     parameters:
@@ -19,9 +24,10 @@ deployments:
       job: nightly
     schedules:
       - cron: "0 2 * * *"
-        timezone: UTC
+        timezone: *project_timezone
 
   - name: adhoc
+    description: Runs an agent on demand. Give `job` (a name in yaoki.toml), `prompt`, or both.
     entrypoint: yaoki.flows.agent_run:agent_run
     work_pool: {name: yaoki}
     parameters:
@@ -29,10 +35,11 @@ deployments:
     schedules: []
 
   - name: yaoki
+    description: Archives old failure records, and reports whether failures come back.
     entrypoint: yaoki.flows.monthly:monthly
     work_pool: {name: yaoki}
     parameters:
       project: "{{ project.stdout }}"
     schedules:
       - cron: "0 5 1 * *"
-        timezone: UTC
+        timezone: *project_timezone

@@ -36,12 +36,12 @@ def test_a_file_saved_on_windows_reads_the_same(project):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"0 2 * * *"', '"2am"', r"line 21: schedules\.0: `2am` is not a cron line"),
-        ('"0 2 * * *"', "*/5 * * * *", "line 21: this is not valid YAML"),
-        ('timezone: "', 'timezone: "Mars/', r"line 22: schedules\.0\.timezone"),
-        ('cron: "0 2 * * *"', "rrule: NIGHTLY", r"line 21: schedules\.0"),
-        ("    schedules:", "    shedules:", "line 20: unknown key shedules. Did you mean `sch"),
-        ('"adhoc"', '"project-example"', "line 25: agent-run/project-example is there twice"),
+        ('"0 2 * * *"', '"2am"', r"line 26: schedules\.0: `2am` is not a cron line"),
+        ('"0 2 * * *"', "*/5 * * * *", "line 26: this is not valid YAML"),
+        ("*project_timezone", "Mars/Base", r"line 27: schedules\.0\.timezone"),
+        ('cron: "0 2 * * *"', "rrule: NIGHTLY", r"line 26: schedules\.0"),
+        ("    schedules:", "    shedules:", "line 25: unknown key shedules. Did you mean `sch"),
+        ('"adhoc"', '"project-example"', "line 30: agent-run/project-example is there twice"),
         ("deployments:", "deployments: 3\nothers:", "needs a list"),
     ],
 )
@@ -58,4 +58,4 @@ def test_the_users_own_flows_are_read_and_a_fault_in_one_is_left_to_prefect(proj
     nightly, odd, *ours = read_deployments(initialised(project, ("deployments:\n", own)))
     assert (nightly.key, nightly.jobs) == ("flows.py:nightly/a", set())
     assert next(nightly.times_after(NOON)).hour == 3
-    assert (odd.key, odd.all_schedules, len(ours)) == ("flows.py:odd/a", [], 3)
+    assert (odd.key, odd.all_schedules, len(ours)) == ("flows.py:odd/a", [], 4)

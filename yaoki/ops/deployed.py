@@ -174,7 +174,8 @@ def _states_on_server(
 ) -> list[DeploymentState]:
     get = functools.cache(lambda *path: api("GET", "/".join(["", *map(quote, path)])).json())
     served = find_served(api, [state.key for state in states])
-    before, states = dict(seen), [state.model_copy() for state in states]
+    before, states = seen, [state.model_copy() for state in states]
+    seen = {key: last for key, last in before.items() if key in served}
     for state in states:
         found = served.get(state.key)
         if found and not _is_taken(project, state, found):

@@ -18,11 +18,18 @@ from yaoki.config.project import Project
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
+ZONE_ANCHOR = "project_timezone"
+"""In prefect.yaml, `timezone` from yaoki.toml replaces the value that has this anchor."""
+
 _PREFIX = "yaoki.flows."
 _TIMING_KEYS = ("schedule", "schedules", "paused")
 _OTHER_KEYS = {
     *("version", "version_type", "tags", "description", "triggers", "sla"),
     *("enforce_parameter_schema", "build", "push", "pull"),
+}
+_PURPOSES = {
+    "monthly": "Archives old failure records, and reports whether failures come back.",
+    "digest": "Sums up the runs since the last digest, and sends that to `notify` in yaoki.toml.",
 }
 _CRON_NAMES = {
     "@hourly": "0 * * * *",
@@ -140,6 +147,18 @@ class Deployment(BaseModel):
     def jobs(self) -> set[str]:
         return set(filter(None, map(self.job, [None, *self.all_schedules])))
 
+    @property
+    def purpose(self) -> str | None:
+        """What it does, in Markdown, for Prefect's UI. None for one of the user's own flows."""
+        if self.flow != "agent-run":
+            return _PURPOSES.get(self.flow or "")
+        if names := [one_line(job).replace("`", "'") for job in sorted(self.jobs)]:
+            jobs = f"job{'s' * (len(names) > 1)} `{'`, `'.join(names)}`"
+            return f"Runs the {jobs} from yaoki.toml, and recovers the agent if it stops."
+        if self.all_schedules or (self.parameters or {}).get("prompt"):
+            return "Runs the prompt in its parameters, and recovers the agent if it stops."
+        return "Runs an agent on demand. Give `job` (a name in yaoki.toml), `prompt`, or both."
+
     def times_after(self, moment: datetime) -> Iterator[datetime]:
         return heapq.merge(*(each.times_after(moment) for each in self.active_schedules))
 
@@ -156,9 +175,13 @@ def read_deployments(project: Project) -> list[Deployment]:
 def load_prefect_yaml(project: Project) -> tuple[dict[str, Any], list[Deployment]]:
     """Return the whole document, and a `Deployment` for each of its entries, in their order."""
     path = deployments_file(project)
-    text = read_text(path) if path.exists() else ""
+    return parse_prefect_yaml(project, read_text(path) if path.exists() else "")
+
+
+def parse_prefect_yaml(project: Project, text: str) -> tuple[dict[str, Any], list[Deployment]]:
+    path = deployments_file(project)
     try:
-        document = yaml.safe_load(text) or {}
+        document = _ZoneLoader(text, project).get_single_data() or {}
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
@@ -175,6 +198,18 @@ def load_prefect_yaml(project: Project) -> tuple[dict[str, Any], list[Deployment
             line = _line_of(text, ["deployments", position, *error.keys])
             raise InputError(f"{path}, line {line}: {error}") from None
     return document, deployments
+
+
+class _ZoneLoader(yaml.SafeLoader):
+    def __init__(self, text: str, project: Project) -> None:
+        super().__init__(text)
+        self._project = project
+
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        node = super().compose_scalar_node(anchor)
+        if anchor == ZONE_ANCHOR and (zone := self._project.settings.timezone):
+            node.value = zone.key
+        return node
 
 
 class _EntryError(Exception):

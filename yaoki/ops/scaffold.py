@@ -1,16 +1,18 @@
 """Write the files of a new project."""
 
-import json
+import itertools
 import re
-import tomllib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 import jinja2
 
 from yaoki.config.loading import read_text
 from yaoki.config.project import Project
-from yaoki.ops.deployments import deployments_file
+from yaoki.ops.deployments import ZONE_ANCHOR, Deployment, deployments_file
+from yaoki.ops.yaml_edit import inline, quoted
+
+NIGHTLY = "0 2 * * *"
 
 _NOT_IN_A_NAME = re.compile(r"[/%&><]")
 
@@ -20,27 +22,76 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     keep_trailing_newline=True,
 )
-# A JSON string is a string in TOML and in YAML too.
-_TEMPLATES.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+_TEMPLATES.filters["quoted"] = quoted
 
 
 def scaffold(project: Project) -> Iterator[tuple[Path, str]]:
     """Write the missing files. Yield each path with `written`, `added to` or `kept`."""
-    zone = getattr(project.zone, "key", None) or "UTC"
-    settings = _TEMPLATES.get_template("yaoki.toml.j2").render(zone=zone)
-    jobs = project.settings.jobs if project.settings_file.exists() else _jobs_in(settings)
-    folder = deployment_name(project.root.name)
-    schedules = _TEMPLATES.get_template("prefect.yaml.j2").render(
-        zone=zone, folder=folder, jobs={job: f"{folder}-{deployment_name(job)}" for job in jobs}
-    )
+    settings = _TEMPLATES.get_template("yaoki.toml.j2").render(zone=zone_name(project))
     yield _create(project.settings_file, settings)
+    schedules = _prefect_yaml(Project(project.root, project.home))  # with the settings read anew
     yield _create(deployments_file(project), schedules)
     yield _create(project.ledger_file, "")
     yield _add_union_merge(project)
 
 
-def _jobs_in(settings: str) -> list[str]:
-    return list(tomllib.loads(settings)["jobs"])
+def _prefect_yaml(project: Project) -> str:
+    folder = deployment_name(project.root.name)
+    jobs: dict[str, str] = {}
+    for job in standalone_jobs(project):
+        jobs[free_name(project, job, taken=jobs)] = job
+    return _TEMPLATES.get_template("prefect.yaml.j2").render(
+        zone=zone_name(project),
+        anchor=ZONE_ANCHOR,
+        jobs=[entry_text(project, name, job=job, cron=NIGHTLY) for name, job in jobs.items()],
+        adhoc=entry_text(project, "adhoc"),
+        monthly=entry_text(project, folder, function="monthly", cron="0 5 1 * *"),
+        digest=entry_text(project, folder, function="digest", cron="0 7 * * *"),
+    )
+
+
+def entry_text(
+    project: Project,
+    name: str,
+    *,
+    function: str = "agent_run",
+    job: str | None = None,
+    cron: str | None = None,
+    zone: str = f"*{ZONE_ANCHOR}",
+    work_pool: object = None,
+    has_own_steps: bool = False,
+) -> str:
+    """Return an item of `deployments` in prefect.yaml. `zone` is written as it is given."""
+    entrypoint = f"yaoki.flows.{function}:{function}"
+    pool = work_pool or {"name": "yaoki", "work_queue_name": deployment_name(project.root.name)}
+    return _TEMPLATES.get_template("deployment.yaml.j2").render(
+        name=name,
+        description=Deployment(entrypoint=entrypoint, parameters={"job": job}).purpose,
+        entrypoint=entrypoint,
+        work_pool=inline(pool),
+        has_own_steps=has_own_steps,
+        job=job,
+        cron=cron,
+        zone=zone,
+    )
+
+
+def standalone_jobs(project: Project) -> list[str]:
+    """Return the jobs that are no other job's step. Scheduled too, a step would run twice."""
+    jobs = project.settings.jobs
+    steps = {step for job in jobs.values() for step in job.steps}
+    return [name for name in jobs if name not in steps]
+
+
+def zone_name(project: Project) -> str:
+    return getattr(project.zone, "key", None) or "UTC"
+
+
+def free_name(project: Project, job: str, *, taken: Container[str | None]) -> str:
+    """Return `FOLDER-JOB` as the name for the job's deployment, with a number if that is taken."""
+    name = deployment_name(f"{project.root.name}-{job}")
+    numbered = (f"{name}-{number}" for number in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if each not in taken)
 
 
 def deployment_name(text: str) -> str:

@@ -26,6 +26,7 @@ from yaoki.ops.deployed import (
 )
 from yaoki.ops.deployments import Deployment, deployments_file, load_prefect_yaml
 from yaoki.ops.scaffold import deployment_name
+from yaoki.ops.schedules import zone_warning
 from yaoki.process.child import python_module
 from yaoki.util.errors import InputError
 from yaoki.util.files import write_atomically
@@ -50,6 +51,8 @@ class Queue(NamedTuple):
 def deploy(project: Project, env: Mapping[str, str]) -> set[Queue]:
     """Make the server's deployments those of the file. Return their queues in process pools."""
     document, deployments = load_prefect_yaml(project)
+    if warning := zone_warning(project):
+        logger.warning("Warning: %s", warning)
     last = last_deployed(project)
     keys = {each.key for each in deployments}
     with get_client(sync_client=True) as client:
@@ -58,6 +61,8 @@ def deploy(project: Project, env: Mapping[str, str]) -> set[Queue]:
         users: list[Entry] = []
         for deployment, written in zip(deployments, document.get("deployments") or [], strict=True):
             entry = copy.deepcopy(written)  # YAML anchors share their tables
+            if deployment.purpose and not entry.get("description"):
+                entry["description"] = deployment.purpose  # or Prefect shows the flow's docstring
             _warn_if_taken(project, deployment, served.get(deployment.key))
             _set_switches(entry, deployment, served.get(deployment.key), last.get(deployment.key))
             is_local = _ensure_pool(client, project, entry)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from yaoki.config.project import Project
 from yaoki.ops.deployed import DeploymentState, deployment_states
 from yaoki.ops.doctor import Finding, Grade, schedule_findings
+from yaoki.ops.schedules import zone_warning
 from yaoki.server.connection import Health, known_server, server_health, without_password
 from yaoki.server.discovery import project_lock_file
 from yaoki.util.errors import InputError
@@ -20,6 +21,8 @@ def prefect_findings(project: Project, names: Sequence[str]) -> list[Finding]:
             api = get_client(sync_client=True).request if health is Health.UP else None
             states = deployment_states(project, api)
             findings = list(schedule_findings(project, states, names))
+            if warning := zone_warning(project):
+                findings.append(Finding(Grade.NOTE, "schedules", warning))
         except InputError as error:
             states, findings = [], [Finding(Grade.PROBLEM, "schedules", str(error))]
     if not (api_url and health):

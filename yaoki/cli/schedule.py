@@ -1,0 +1,109 @@
+"""`yaoki schedule`."""
+
+from datetime import UTC, datetime
+
+from yaoki.cli.options import HERE, JsonFlag, ProjectOption
+from yaoki.cli.output import print_json, say, warn
+from yaoki.config.jobs import named_job
+from yaoki.config.project import Project
+from yaoki.ops.deployed import deployment_states
+from yaoki.ops.scaffold import standalone_jobs
+from yaoki.ops.schedules import (
+    Change,
+    bad_cron,
+    check_cron,
+    remove_schedule,
+    schedule_command,
+    set_schedule,
+    zone_warning,
+)
+from yaoki.server.discovery import project_lock_file
+from yaoki.util.errors import InputError
+from yaoki.util.locks import is_locked
+from yaoki.util.text import one_line
+
+
+def schedule(
+    job: str,
+    cron: str | None = None,
+    /,
+    *,
+    off: bool = False,
+    project: ProjectOption = HERE,
+    json: JsonFlag = False,
+) -> None:
+    """Add, change or remove a job's schedule in prefect.yaml. The rest of the file is kept.
+
+    Parameters
+    ----------
+    job
+        A job in yaoki.toml.
+    cron
+        Minute, hour, day, month and weekday, in quotes: `"0 2 * * *"` is 02:00 each day.
+    off
+        Remove the job's deployment.
+    """
+    folder = Project.at(project)
+    if off == (cron is not None):
+        raise InputError(f"Give either a cron line or --off, as in: {schedule_command(job)}")
+    if cron is None:
+        change = remove_schedule(folder, job)
+    else:
+        named_job(folder, job)
+        change = set_schedule(folder, job, _checked(cron))
+    _report(folder, job, change, json=json)
+    if warning := zone_warning(folder):
+        warn(f"Warning: {warning}")
+
+
+def _checked(typed: str) -> str:
+    """Ask Prefect too: a line that it alone refuses would keep the whole file from deploying."""
+    check_cron(cron := " ".join(typed.split()))
+    from prefect.client.schemas.schedules import CronSchedule
+
+    try:
+        CronSchedule(cron=cron)
+    except ValueError:
+        raise bad_cron(cron) from None
+    return cron
+
+
+def _report(project: Project, job: str, change: Change, *, json: bool) -> None:
+    found = [
+        (deployment, each)
+        for deployment in deployment_states(project)
+        for each in deployment.all_schedules
+        if deployment.job(each) == job
+    ]
+    deployment, timing = found[0] if found else (None, None)
+    off_reason = deployment.off_reason if deployment else None
+    due = next(timing.times_after(datetime.now(UTC))) if timing and not off_reason else None
+    is_up = is_locked(project_lock_file(project))
+    if json:
+        print_json(
+            {
+                "job": job,
+                "result": change,
+                "deployment": deployment and deployment.title,
+                "cron": timing and timing.cron,
+                "next_due": due and due.isoformat(),
+                "off_reason": off_reason,
+                "up": is_up,
+            }
+        )
+        return
+    name = one_line(job)
+    if not deployment:
+        say(f"{name}: {'schedule removed' if change == 'removed' else 'it has no schedule'}.")
+    elif due:
+        say(f"{name}: schedule {change}. It next runs {due:%a %Y-%m-%d %H:%M} ({due.tzinfo}).")
+    else:
+        say(f"{name}: schedule {change}, but {deployment.title} {off_reason}.")
+    if deployment and job not in standalone_jobs(project):
+        say("It is also a step of another job, and still runs as that.")
+    if is_up and change != "kept":
+        say("`yaoki up` is running, and deploys this within a minute.")
+    elif not is_up and deployment:
+        say("`yaoki up` is not running. The schedule takes effect once you start it.")
+    elif change == "removed":
+        say("`yaoki up` is not running. Once started, it takes the schedule off Prefect's server.")
