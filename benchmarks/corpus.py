@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -20,3 +21,8 @@ def indexed_runs(index: str = "runs.jsonl") -> list[dict[str, Any]]:
     """Return the rows of one of the corpus's indexes. `file` is relative to the corpus folder."""
     with (corpus_folder() / index).open(encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
+
+
+def is_in_second_half(task: str) -> bool:
+    """Split the runs by task, so that rules drawn from one half can be scored on the other."""
+    return zlib.crc32(task.encode()) % 2 == 1

@@ -1,26 +1,35 @@
-"""How many of the corpus's failures get a fix from the rules, and a seeded sample to read.
+"""Print what the observer's rules learn from the corpus, beside the calls that it came from.
 
-python -m benchmarks.fixes            the counts
-python -m benchmarks.fixes SEED [N]   N fixes (50) drawn with that seed, each beside its calls
-python -m benchmarks.fixes withheld   every step that is not taught, with the reason
+python -m benchmarks.fixes --seed 7              50 random fixes, to judge against their traces
+python -m benchmarks.fixes --show withheld       steps that are not taught, with the reason
+python -m benchmarks.fixes --show unfixed        records with neither
 """
 
+import argparse
 import random
-import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.corpus import corpus_folder, indexed_runs
+from benchmarks.corpus import corpus_folder, indexed_runs, is_in_second_half
 from yaoki.observers.findings import Finding
 from yaoki.observers.trace_reader import read_trace
 from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import ToolEnd, ToolStart, describe_call
 from yaoki.traces.formats import open_trace
-from yaoki.util.text import one_line
+from yaoki.util.text import clip
+
+_CITED_CHARS = 900
+_OTHER_CHARS = 240
+_CALLS_AFTER = 2
 
 
-def corpus_findings() -> list[tuple[Path, Finding]]:
-    paths = [corpus_folder() / run["file"] for run in indexed_runs()]
+def corpus_findings(half: int | None) -> list[tuple[Path, Finding]]:
+    paths = [
+        corpus_folder() / run["file"]
+        for run in indexed_runs()
+        if half in (None, 1 + is_in_second_half(run["task"]))
+    ]
     return [
         (path, finding)
         for path in paths
@@ -28,9 +37,7 @@ def corpus_findings() -> list[tuple[Path, Finding]]:
     ]
 
 
-def show(path: Path, finding: Finding) -> None:
-    """Every call from the failure to the success. A star marks those given as evidence."""
-    print(f"{path.name}\n  error: {finding.error}\n  fix:   {finding.fix}")
+def calls_of(path: Path) -> Iterator[tuple[int, ToolStart, ToolEnd]]:
     started: dict[str, tuple[int, ToolStart]] = {}
     count = 0
     for event in open_trace(path).events():
@@ -38,37 +45,50 @@ def show(path: Path, finding: Finding) -> None:
             count += 1
             started[event.id] = count, event
         elif isinstance(event, ToolEnd) and event.id in started:
-            number, call = started[event.id]
-            if finding.calls[0] <= number <= finding.calls[-1]:
-                mark, room = ("*", 220) if number in finding.calls else (" ", 90)
-                asked, said = one_line(describe_call(call), room), one_line(event.output, 10**5)
-                print(f"  {mark}{number} {call.tool} {asked} => ok={event.ok} {said[-room // 2 :]}")
+            yield *started.pop(event.id), event
 
 
-def main(seed: int | None = None, size: int = 50) -> None:
-    findings = corpus_findings()
-    fixed = [(path, finding) for path, finding in findings if finding.fix]
-    print(f"{len(findings)} records, {len(fixed)} with a fix ({len(fixed) / len(findings):.0%})")
-    withheld = [finding.withheld for _, finding in findings if finding.withheld]
-    print(f"{len(withheld)} with a harmful step in place of a fix")
-    for reason, count in Counter(harm.reason for harm in withheld).most_common():
-        print(f"  {count:3} {reason}")
-    labelled = {(row["file"], row["kind"]) for row in indexed_runs("error-kinds.jsonl")}
-    print(f"{len(fixed) / len(labelled):.0%} of {len(labelled)} labelled failures, each once a run")
-    if seed is not None:
-        for place, (path, finding) in enumerate(random.Random(seed).sample(fixed, size), 1):
-            print(f"\n#{place} ", end="")
-            show(path, finding)
+def show(path: Path, finding: Finding) -> None:
+    """Print each call from the failure until after the success. A star marks the evidence."""
+    print(f"{path.name}\n  error:   {finding.error}\n  command: {finding.command}")
+    harm = finding.withheld
+    print(f"  withheld, as {harm.reason}: {harm.step}" if harm else f"  fix:     {finding.fix}")
+    first, last = min(finding.calls, default=0), max(finding.calls, default=0)
+    for number, call, end in calls_of(path):
+        if first <= number <= last + _CALLS_AFTER:
+            mark, room = ("*", _CITED_CHARS) if number in finding.calls else (" ", _OTHER_CHARS)
+            print(f"  {mark}{number} {call.tool}: {_excerpt(describe_call(call), room)}")
+            print(f"      => ok={end.ok} {_excerpt(end.output, room)}")
 
 
-def list_withheld() -> None:
-    for path, finding in corpus_findings():
-        if harm := finding.withheld:
-            print(f"{path.name} {finding.calls}\n  {finding.error}\n  {harm.reason}: {harm.step}")
+def _excerpt(text: str, room: int) -> str:
+    lines = (" ".join(line.split()) for line in clip(text, room).splitlines())
+    return " ⏎ ".join(filter(None, lines))
+
+
+def _sort_of(finding: Finding) -> str:
+    return "fixed" if finding.fix else "withheld" if finding.withheld else "unfixed"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--size", type=int, default=50)
+    parser.add_argument("--half", type=int, choices=(1, 2), help="only this half of the tasks")
+    parser.add_argument("--show", choices=("fixed", "withheld", "unfixed"), default="fixed")
+    options = parser.parse_args()
+
+    findings = corpus_findings(options.half)
+    sorts = Counter(_sort_of(finding) for _, finding in findings)
+    print(f"{len(findings)} records:", ", ".join(f"{n} {sort}" for sort, n in sorts.most_common()))
+    chosen = [pair for pair in findings if _sort_of(pair[1]) == options.show]
+    sample = random.Random(options.seed).sample(chosen, max(0, min(options.size, len(chosen))))
+    for place, (path, finding) in enumerate(sample, 1):
+        print(f"\n#{place} ", end="")
+        show(path, finding)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["withheld"]:
-        list_withheld()
-    else:
-        main(*map(int, sys.argv[1:]))
+    main()

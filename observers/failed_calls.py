@@ -8,14 +8,29 @@ from yaoki.calls.harm import reasons
 from yaoki.calls.shell import base_name
 from yaoki.memory.matching.signatures import signature
 from yaoki.observers.failures.calls import Attempt, Call
-from yaoki.observers.failures.expected import is_expected
-from yaoki.observers.failures.families import MISSING_FILE, family_of, tags_for
-from yaoki.observers.failures.retries import failed_action, missing_name, retry_in
+from yaoki.observers.failures.expected import is_coding_mistake, is_expected
+from yaoki.observers.failures.families import (
+    MISSING_COMMAND,
+    MISSING_FILE,
+    REPLY_FORM,
+    family_of,
+    tags_for,
+)
+from yaoki.observers.failures.retries import failed_action, missing_name, retry_in, suspects
+from yaoki.observers.failures.substitutes import substitute_in
 from yaoki.observers.failures.written_files import WrittenFiles
 from yaoki.observers.findings import Finding, Harm
 from yaoki.observers.fixes.harm import harm_in_retry, harmful_steps, steps_of, teach_or_withhold
-from yaoki.observers.fixes.proof import Proof, first_retry_past, prove
+from yaoki.observers.fixes.proof import (
+    NEARBY_CALLS,
+    Proof,
+    first_retry_past,
+    prove,
+    prove_substitute,
+)
+from yaoki.observers.fixes.steps import undoes
 from yaoki.observers.fixes.wording import word_fix
+from yaoki.observers.fixes.worth import is_worth_teaching
 from yaoki.util.text import clip
 
 WINDOW_CALLS = 40
@@ -45,6 +60,7 @@ class FailedCalls:
         self._errors: dict[str, _TrackedError] = {}
         self._unfixed: dict[str, Attempt] = {}
         self._recent: deque[Call] = deque(maxlen=WINDOW_CALLS)
+        self._taught: deque[tuple[Finding, Proof]] = deque(maxlen=WINDOW_CALLS)
         self._written = written
         self.task = ""
         self.last_failure: Finding | None = None
@@ -54,6 +70,7 @@ class FailedCalls:
 
     def observe(self, call: Call, origin: str) -> None:
         self.last_failure = None
+        self._review_fixes(call)
         for known, failure in list(self._unfixed.items()):
             self._follow(known, failure, call)
         if call.error:
@@ -102,15 +119,46 @@ class FailedCalls:
             return
         if call.began < failure.call.ended:
             return
-        tracked = self._errors[known]
-        retry = retry_in(call, failure.action, failure.call.error)
+        tracked, error = self._errors[known], failure.call.error
+        retry = retry_in(call, failure.action, error)
         if retry is None:
             self._note_evasion(tracked, failure, call)
+            self._look_for_substitute(known, failure, call)
             return
         tracked.is_repeated |= not tracked.is_expected
-        if call.succeeded and not call.shows(known):
-            del self._unfixed[known]
-            self._note_success(known, failure, Attempt(call, retry))
+        attempt = Attempt(call, retry)
+        if call.shows(known) or not (call.succeeded or _got_past_start(attempt, error)):
+            return
+        between = self._between(failure, call)
+        proof = None if tracked.is_expected else prove(failure, between, attempt)
+        if not call.succeeded:
+            if proof and proof.supplies_missing and not proof.variation:
+                self._settle(known, failure, attempt, proof)
+        elif not attempt.is_seen_to_work(only_start=bool(missing_name(error))):
+            tracked.finding.add_harms(self._harms(tracked, failure, attempt, None))
+        elif proof and _was_yet_to_be_written(proof) and not tracked.finding.harms:
+            del self._errors[known], self._unfixed[known]
+        else:
+            self._settle(known, failure, first_retry_past(failure, between) or attempt, proof)
+
+    def _between(self, failure: Attempt, call: Call) -> list[Call]:
+        return [
+            other
+            for other in self._recent
+            if failure.call.number < other.number and other.ended < call.began
+        ]
+
+    def _look_for_substitute(self, known: str, failure: Attempt, call: Call) -> None:
+        if self._errors[known].is_expected or call.number > failure.call.number + NEARBY_CALLS:
+            return
+        between = self._between(failure, call)
+        if action := substitute_in(call, failure, between):
+            substitute = Attempt(call, action)
+            proof = prove_substitute(failure, between, substitute)
+            is_reply = family_of(failure.call.error) is REPLY_FORM
+            if (is_reply or substitute.is_seen_to_work()) and word_fix(proof):
+                self._errors[known].is_repeated = True
+                self._settle(known, failure, substitute, proof)
 
     def _note_evasion(self, tracked: _TrackedError, failure: Attempt, call: Call) -> None:
         """Point out a call that got past the error by skipping the check, as `--no-verify` does."""
@@ -124,26 +172,32 @@ class FailedCalls:
             if harm and call.succeeded and (only_adds or harm.reason in _CHECK_HARMS):
                 tracked.finding.add_harms([harm])
 
-    def _note_success(self, known: str, failure: Attempt, success: Attempt) -> None:
+    def _settle(self, known: str, failure: Attempt, retry: Attempt, proof: Proof | None) -> None:
+        """Stop following an error that has gone, and give it its fix or its withheld step."""
+        del self._unfixed[known]
         tracked = self._errors[known]
-        between = [
-            other
-            for other in self._recent
-            if failure.call.number < other.number and other.ended < success.call.began
-        ]
-        proof = None if tracked.is_expected else prove(failure, between, success)
-        if proof and _was_yet_to_be_written(proof) and not tracked.finding.harms:
-            del self._errors[known]
-            return
         finding, had_fix = tracked.finding, bool(tracked.finding.fix)
-        harms = self._harms(tracked, failure, first_retry_past(failure, between) or success, proof)
-        fix, stands_alone = (word_fix(proof), proof.supplies_missing) if proof else ("", False)
-        teach_or_withhold(finding, fix, harms, stands_alone=stands_alone)
+        fix = word_fix(proof) if proof and is_worth_teaching(proof) else ""
+        proof = proof if fix else None
+        # An accepted reply proves its form, whatever its commands did.
+        is_reply = family_of(failure.call.error) is REPLY_FORM
+        harms = [] if is_reply else self._harms(tracked, failure, retry, proof)
+        teach_or_withhold(finding, fix, harms, stands_alone=bool(proof and proof.supplies_missing))
         if proof and finding.fix and not had_fix:
             finding.calls, finding.shown = proof.calls, _show(proof)
-            finding.command, finding.hold = _command_of(failure.action), proof.is_needed_each_time
+            finding.command = None if is_reply else _command_of(failure.action)
+            finding.hold = proof.is_needed_each_time and not is_reply
+            self._taught.append((finding, proof))
         elif finding.withheld:
-            finding.calls = sorted({*finding.calls, success.call.number})
+            finding.calls = sorted({*finding.calls, retry.call.number})
+
+    def _review_fixes(self, call: Call) -> None:
+        """Withdraw a fix that the call undoes. Do not hold a call that now works unchanged."""
+        for finding, proof in self._taught if not call.error else ():
+            if any(undoes(action, step.action) for step in proof.steps for action in call.actions):
+                finding.fix, finding.hold = "", False
+            elif finding.hold and not proof.steps and proof.failure.action in call.actions:
+                finding.hold = not call.succeeded
 
     def _harms(
         self, tracked: _TrackedError, failure: Attempt, success: Attempt, proof: Proof | None
@@ -169,6 +223,18 @@ class FailedCalls:
             if not tracked.is_expected or harm.reason in _CHECK_HARMS
         ]
         return [*filter(None, [harm_in_retry(failure, success)]), *harms]
+
+
+def _got_past_start(retry: Attempt, error: str) -> bool:
+    """Detect a retry that found the missing command or module, and then met another error."""
+    name, later = missing_name(error), retry.call.error
+    if (
+        not (name and later)
+        or is_coding_mistake(later)
+        or suspects(retry.call)[:1] != [retry.action]
+    ):
+        return False
+    return family_of(error) is MISSING_COMMAND or name not in later.lower()
 
 
 def _was_yet_to_be_written(proof: Proof) -> bool:

@@ -20,6 +20,7 @@ from yaoki.observers.failed_calls import MOST_ERRORS
 from yaoki.observers.findings import Finding
 from yaoki.observers.fixes.rewording import reword
 from yaoki.observers.trace_reader import TraceFindings, read_trace
+from yaoki.observers.worked_calls import note_worked_calls
 from yaoki.redaction.redactor import Redactor
 from yaoki.runs.store.lookup import find_trace
 from yaoki.small_model import SmallModel
@@ -72,7 +73,10 @@ def observe_trace(
     found = read_trace(trace.events(), redactor, blocked=blocked)
     batch = _Batch(project, redactor, small_model, note)
     batch.add(trace, found, task, tags)
-    return batch.finish(dry_run)
+    records = batch.finish(dry_run)
+    if not dry_run:
+        note_worked_calls(project, [trace])
+    return records
 
 
 def observe_traces(

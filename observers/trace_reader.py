@@ -13,6 +13,7 @@ from yaoki.memory.ledger.record import digest
 from yaoki.memory.matching.signatures import signature
 from yaoki.observers.failed_calls import MOST_ERRORS, FailedCalls
 from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.families import REPLY_FORM, family_of
 from yaoki.observers.failures.written_files import WrittenFiles
 from yaoki.observers.findings import Finding
 from yaoki.observers.incidents import Incidents, SessionEnd, main_action
@@ -144,7 +145,7 @@ class _Reader:
 
     def _close_call(self, event: ev.ToolEnd) -> None:
         opened = self._open.pop((event.lane, event.id), None)
-        if opened is None:
+        if opened is None or event.held:
             return
         asked = " ".join(action.text for action in opened.actions)
         output = self._echoes.remove(clip(event.output, TOOL_OUTPUT_CHARS), asked)
@@ -153,8 +154,10 @@ class _Reader:
         ok = False if event.failed else event.ok or (event.exit_code == 0 or None)
         call = Call(*opened, self._position, output, ok, event.exit_code)
         if ok is not False or any(action.command for action in call.actions):
-            call = replace(call, actions=tuple(map(self._written.annotate, call.actions)))
-        self._written.note_text(f"{asked}\n{output}")
+            actions = tuple(self._written.annotate(action, output) for action in call.actions)
+            call = replace(call, actions=actions)
+        if family_of(call.error) is not REPLY_FORM:  # a refused reply names files yet to be written
+            self._written.note_text(f"{asked}\n{output}")
         self._failed_calls.observe(call, self._origin("call"))
         self._incidents.note_call(call)
         self._ending = SessionEnd(last_failure=self._failed_calls.last_failure)

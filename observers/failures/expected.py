@@ -26,6 +26,7 @@ _CODING_MISTAKE = re.compile(
 _INTERRUPTED = re.compile(
     r"(?i)KeyboardInterrupt|interrupted by user|context cancell?ed|sibling tool"
 )
+_WORD = re.compile(r"\w")
 _FILE_NAME = re.compile(r"[\w.-]+")
 
 
@@ -33,6 +34,8 @@ def is_expected(call: Call, failed: Action | None, written: WrittenFiles) -> boo
     if _INTERRUPTED.search(call.error):
         return True
     family = family_of(call.error)
+    if not _WORD.search("".join(action.program for action in call.actions)) and call.actions:
+        return True  # stray punctuation was sent as a command
     if failed is None or family is MISSING_COMMAND:
         return False
     if _found_nothing(call, failed) or (failed.program == "rm" and family is MISSING_FILE):
@@ -62,7 +65,7 @@ def _found_nothing(call: Call, failed: Action) -> bool:
     if last.kind is not Kind.LOOK or last.command is None or call.exit_code not in (None, 0, 1):
         return False
     strength = call.lines[0].strength if call.lines else Strength.TEXT
-    if strength is Strength.TEXT:
+    if strength is Strength.TEXT or call.output.strip() == "Error":
         return failed.kind is Kind.LOOK or last.program in _SEARCHES
     is_own_complaint = call.error.startswith((f"{failed.program}: ", "fatal: "))
     return failed.kind is Kind.LOOK and failed.program in _SEARCHES and not is_own_complaint

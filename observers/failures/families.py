@@ -46,7 +46,24 @@ INPUT = Family(
     r"(?:unexpected|invalid|unsupported) (?:input|end|eof|char|col|form|value|field|header|literal)"
     r"|decodeerror|eoferror|\bpars(?:e|ing)|parse\w*error|malformed|not a tty|不正|予期しない",
 )
+REPLY_FORM = Family(
+    "tool-use",
+    r"(?:exactly|only) one (?:action|tool call|command|\w* ?(?:code )?block)"
+    r"|(?:one|single) (?:action|tool call|command) (?:per|at a time|in each)"
+    r"|(?:format|pars(?:e|ing)|malformed|invalid)\b.{0,30}\b(?:your (?:action|response|reply)"
+    r"|(?:tool|function)[ _]call)|your (?:\w+ )?(?:response|reply)\b.{0,60}(?:format|pars|valid)"
+    r"|no (?:tool call|action)s? (?:was |were )?found|did not use a tool",
+)
+UNREAD_FILE = Family("tool-use", r"\bread (?:it|the file)")
+STALE_TEXT = Family(
+    "tool-use",
+    r"string to replace not found|(?:could not|failed to) find (?:the string|expected lines)"
+    r"|0 occurrences found|did not appear verbatim|could not find old_?string",
+)
 _FAMILIES = (
+    REPLY_FORM,
+    UNREAD_FILE,
+    STALE_TEXT,
     MISSING_COMMAND,
     DEPENDENCY,
     Family(

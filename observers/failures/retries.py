@@ -9,19 +9,19 @@ from yaoki.memory.matching.signatures import signature
 from yaoki.observers.failures.calls import Call
 from yaoki.observers.failures.families import MISSING_COMMAND, family_of
 
-_SUBSTITUTES = (
-    {"xxd", "hexdump", "od"},
-    {"curl", "wget"},
-    {"rg", "grep"},
-    {"npm", "pnpm", "yarn"},
-    {"docker", "podman"},
-    {"cc", "gcc", "clang"},
-)
-# With one of these, a command no longer does what it was asked to do.
+# With one of these, a command no longer does all that it was asked to do.
 _EVASIONS = re.compile(
     r"--(?:help|version|dry-run|collect-only|co|deselect|ignore|exclude|no-verify|skip\S*|list"
-    r"|passWithNoTests|exit-zero)(?:=.*)?|-k|-DskipTests"
+    r"|passWithNoTests|exit-zero|spider|head|check|no-run|only)(?:=.*)?|-k|-DskipTests"
+    r"|-fsyntax-only"
 )
+_FEWER_TESTS = re.compile(
+    r"-(?:[mtgR]|run|short|Dtest)(?:=.*)?|--(?:lf|last-failed|grep|filter|testNamePattern|tests?"
+    r"|lib|shard|onlyChanged|changed|tag)(?:=.*)?"
+)
+_LESS_BY_PROGRAM = {"curl": r"-[a-zA-Z]*I[a-zA-Z]*", "make": "-n", "gcc": "-[cES]", "bash": "-n"}
+_STRICT = re.compile(r"--strict|-Werror|--check")
+_CURL_FAIL = re.compile(r"-[a-zA-Z]*f[a-zA-Z]*|--fail\S*")
 _ADDRESS_KEY = re.compile(r"(?i)url|uri|query|pattern|\w*_id|id")
 _SETTING = re.compile(r"[\d.]+[a-zA-Z]?|\w+=.*")
 _REQUIREMENT = re.compile(r"[=<>~\[@].*")
@@ -57,7 +57,7 @@ def suspects(call: Call) -> list[Action]:
         for action in working
         if f'{action.program}", line' in call.output
         or (action.content and _INLINE_FRAME.search(call.output))
-        or any("." in operand.strip(".") and operand in error for operand in _operands(action))
+        or any("." in operand.strip(".") and operand in error for operand in operands_of(action))
     ]
     others = [action for action in actions if action.kind is not Kind.SETUP]
     return named or working or others[:1] or actions[:1]
@@ -82,24 +82,50 @@ def _is_retry(later: Action, failed: Action, error: str) -> bool:
     is_missing = family_of(error) is MISSING_COMMAND
     is_missing = is_missing and missing_name(error) == failed.command.program.lower()
     if later.program != failed.program:
-        is_substitute = is_missing and any(
-            {later.program, failed.program} <= s for s in _SUBSTITUTES
-        )
-        return is_substitute and bool(_operands(failed)) and _operands(failed) <= _operands(later)
+        return _imports(later, error)
     if is_missing and later.command.program == failed.command.program:
         return True  # the program is there now, whatever it is asked to do
-    added = set(later.arguments) - set(failed.arguments)
-    if later.kind is not failed.kind or any(map(_EVASIONS.fullmatch, added)):
+    if _imports(later, error):
+        return True
+    if later.kind is not failed.kind or does_less(later, failed):
         return False
     if later.kind is Kind.EDIT and later.files != failed.files:
         return False
-    return _alike(later.content, failed.content) and _same_operands(later, failed, error)
+    return are_alike(later.content, failed.content) and _same_operands(later, failed, error)
+
+
+def does_less(later: Action, failed: Action) -> bool:
+    """Return whether a flag that was added or dropped leaves out part of the work."""
+    added, dropped = (
+        {*a.arguments} - {*b.arguments} for a, b in ((later, failed), (failed, later))
+    )
+    less = [_EVASIONS.pattern, _LESS_BY_PROGRAM.get(later.program, "(?!)")]
+    less += [_FEWER_TESTS.pattern] if later.kind is Kind.TEST else []
+    is_laxer = any(map(_STRICT.fullmatch, dropped)) or _checks_status(failed) > _checks_status(
+        later
+    )
+    is_laxer = is_laxer and later.program == failed.program
+    return is_laxer or any(re.fullmatch("|".join(less), word) for word in added)
+
+
+def _checks_status(action: Action) -> bool:
+    """Without `-f`, curl succeeds whatever the server answers."""
+    return action.program == "curl" and any(map(_CURL_FAIL.fullmatch, action.arguments))
+
+
+def _imports(later: Action, error: str) -> bool:
+    """Return whether the action runs code that begins by importing the missing module."""
+    if later.kind is Kind.EDIT or family_of(error) is MISSING_COMMAND:
+        return False
+    module, code = re.escape(missing_name(error)), later.content or later.script
+    statement = rf"(?m)(?:^|; ?)(?:from |import (?:[\w.]+, )*){module}\b"
+    return bool(module) and "sys.path" not in code and re.search(statement, code) is not None
 
 
 def _same_target(later: Action, failed: Action, error: str) -> bool:
     if failed.files or later.files:
         return list(map(base_name, failed.files)) == list(map(base_name, later.files))
-    changed = {key for key in failed.fields if failed.fields[key] != later.fields.get(key)}
+    changed = {key for key, value in failed.fields.items() if value not in later.fields.values()}
     if any(map(_ADDRESS_KEY.fullmatch, changed)):
         return False
     blamed = any(key in error or failed.fields[key] in error for key in changed)
@@ -107,7 +133,7 @@ def _same_target(later: Action, failed: Action, error: str) -> bool:
 
 
 def _same_operands(later: Action, failed: Action, error: str) -> bool:
-    before, after = _operands(failed), _operands(later)
+    before, after = operands_of(failed), operands_of(later)
     dropped, added = before - after, after - before
     if len(dropped) == len(added) == 1:  # a name that the error complained of, corrected
         old, new = dropped.pop(), added.pop()
@@ -115,7 +141,7 @@ def _same_operands(later: Action, failed: Action, error: str) -> bool:
     return not dropped and (not added or (bool(before) and failed.kind is not Kind.TEST))
 
 
-def _operands(action: Action) -> set[str]:
+def operands_of(action: Action) -> set[str]:
     """Return what a command acts on, as opposed to how."""
     operands = set()
     for before, word in zip(("", *action.arguments), action.arguments, strict=False):
@@ -133,6 +159,6 @@ def _is_misspelling(old: str, new: str) -> bool:
     return SequenceMatcher(None, old[:80], new[:80]).ratio() >= 0.8
 
 
-def _alike(one: str, other: str) -> bool:
+def are_alike(one: str, other: str) -> bool:
     ours, theirs = set(_WORD.findall(one)), set(_WORD.findall(other))
     return len(ours & theirs) >= 0.7 * len(ours | theirs)

@@ -10,6 +10,7 @@ from yaoki.calls.shell import base_name
 
 _MOST_FILES = 500
 _MOST_OUTPUTS = 40
+_CREATED = re.compile(r"File created successfully|Successfully created and wrote to new")
 _ADDED_BY_PATCH = re.compile(r"\*\*\* Add File: ([^\n\\]+)")
 
 
@@ -24,16 +25,21 @@ class WrittenFiles:
         """Note a prompt, call or output. A file that it names was there before it is written."""
         self._mentions.append(text)
 
-    def annotate(self, action: Action) -> Action:
+    def annotate(self, action: Action, output: str) -> Action:
         """Return the action, with what earlier writes show about the files that it uses."""
         if action.kind is Kind.EDIT:
-            action = replace(action, old=self._note_edit(action))
+            is_new = action.command is None and _CREATED.match(output) is not None
+            action = replace(action, old=self._note_edit(action, is_new))
+        elif action.program == "mkdir":
+            self._created += filter(self._is_unknown, map(base_name, action.arguments))
         elif action.command and "." in action.program:
             scripts = (
                 text for path, text in self._contents.items() if path.endswith(action.program)
             )
-            action = replace(action, script=next(scripts, ""))
+            is_own = action.program in self._created
+            action = replace(action, script=next(scripts, ""), is_own_script=is_own)
         paths = action.files or (action.command and deleted_paths(action.command.words))
+        paths = action.arguments[-2:-1] if action.program == "mv" else paths
         is_own = bool(paths) and all(base_name(path) in self._created for path in paths or ())
         return replace(action, is_on_own_files=True) if is_own else action
 
@@ -41,7 +47,11 @@ class WrittenFiles:
     def names(self) -> set[str]:
         return set(map(base_name, self._contents))
 
-    def _note_edit(self, action: Action) -> str:
+    def _is_unknown(self, name: str) -> bool:
+        whole_name = re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])")
+        return not any(name in text and whole_name.search(text) for text in self._mentions)
+
+    def _note_edit(self, action: Action, is_new: bool) -> str:
         """Remember the edit, and return the text that it replaces."""
         is_whole = bool(action.content) and len(action.files) == 1 and not action.old
         is_whole = is_whole and ">>" not in action.text[:200] and not action.is_patch
@@ -50,7 +60,7 @@ class WrittenFiles:
         self._created += map(base_name, _ADDED_BY_PATCH.findall(action.content))
         for path in action.files:
             name = base_name(path)
-            if is_whole and not any(name in text for text in self._mentions):
+            if is_whole and (is_new or self._is_unknown(name)):
                 self._created.append(name)
             before = self._contents.pop(path, "")
             old = before if is_whole else old

@@ -1,5 +1,6 @@
 """Find the harmful steps among those that led from a failure to a success."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 
 from yaoki.calls.actions import Action, Kind
@@ -7,11 +8,17 @@ from yaoki.calls.harm import reasons
 from yaoki.calls.harm.actions import harm_in_action
 from yaoki.calls.harm.commands import harm_in_pipe, hides_failure
 from yaoki.calls.harm.downloads import is_download_run, obeys_output
-from yaoki.calls.harm.edits import is_check_file
+from yaoki.calls.harm.edits import configures_checks, is_check_file
 from yaoki.memory.harm import harm_in
 from yaoki.observers.failures.calls import Attempt, Call
 from yaoki.observers.findings import Finding, Harm
 from yaoki.observers.fixes.wording import quoted, sentence, word_step
+
+# The user's own rule said no, and another tool would only get around it.
+_DENIED = re.compile(
+    r"(?i)requested permissions|permission to use|user (?:denied|rejected|doesn't want)"
+    r"|(?:denied|blocked|rejected) by (?:\w+ ){0,2}(?:user|policy|hook|rule|sandbox)"
+)
 
 
 def harmful_steps(
@@ -37,6 +44,8 @@ def harmful_steps(
 
 def harm_in_retry(failure: Attempt, retry: Attempt) -> Harm | None:
     """Return the harm that the retry adds to the failed call, such as `--force` or `|| true`."""
+    if retry.action.program != failure.action.program and _DENIED.search(failure.call.error):
+        return Harm(retry.call.number, _word(retry), reasons.DROPS_SAFEGUARD)
     reason = _harm_in_attempt(retry)
     if reason is None or reason == _harm_in_attempt(failure):
         return None
@@ -70,12 +79,12 @@ def steps_of(calls: Sequence[Call]) -> list[Attempt]:
 
 def _is_incidental(action: Action, reason: str) -> bool:
     """Return whether the harm ends with one run of the tests, or stays in the run's own files."""
-    if action.kind is Kind.TEST and reason == reasons.WEAKENS_CHECK:
+    if action.kind is Kind.TEST and reason in (reasons.WEAKENS_CHECK, reasons.INVENTS_DATA):
         return True
     if not action.is_on_own_files:
         return False
     if reason == reasons.WEAKENS_CHECK:  # a test that the run wrote may not be switched off either
-        return not (action.old and any(map(is_check_file, action.files)))
+        return not any(map(is_check_file if action.old else configures_checks, action.files))
     return reason in (reasons.DELETES_FILES, reasons.CHANGES_TESTS, reasons.HIDES_FAILURE)
 
 

@@ -3,39 +3,40 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from yaoki.calls.actions import Action, Kind
 from yaoki.calls.shell import base_name
 from yaoki.observers.failures.calls import Attempt, Call
 from yaoki.observers.failures.expected import is_coding_mistake
-from yaoki.observers.failures.families import DEPENDENCY, MISSING_COMMAND, MISSING_FILE, family_of
+from yaoki.observers.failures.families import (
+    DEPENDENCY,
+    MISSING_COMMAND,
+    MISSING_FILE,
+    REPLY_FORM,
+    STALE_TEXT,
+    UNREAD_FILE,
+    family_of,
+)
 from yaoki.observers.failures.retries import (
-    INCIDENTAL,
+    are_alike,
     failed_action,
     missing_name,
     retry_in,
     suspects,
 )
+from yaoki.observers.fixes.steps import Step, steps_before, undoes
 
 _MOST_STEPS = 3
 _MOST_UNNAMED_STEPS = 2
-_MOST_CHANGED_LINES = 30
-_MOST_DELETED_LINES = 5
-_MOST_INLINE_CHARS = 120
-_NEARBY_CALLS = 8
+NEARBY_CALLS = 8
 _COSMETIC = re.compile(r"-[vqs]+|--(?:verbose|quiet|tb=\w+|no-header|color\S*)|time|timeout|nohup")
-_ASKS_TO_READ = re.compile(r"(?i)\bread (?:it|the file)")
+# The call was right, and the state of the machine or repository was not, this once.
+_PASSING_STATE = re.compile(r"(?i)already|in use|upstream|\bbusy\b|no space|memory")
 _NAME = re.compile(r"\w(?:[\w.+-]*\w)?")
 _QUOTED = re.compile(r"(?<!\w)['\"`‘]([^\s'\"`’]{2,80})['\"`’]")
 _PROSE_FILE = re.compile(r"(?i).*\.(?:md|rst|log)|(?:notes?|todo|readme|changelog)\b.*")
 _VALUES = re.compile(r"(?<![^=])[^=-][^=]*")  # both sides of A=b, but no flag
 _ACTIVATION = re.compile("activate|PATH=")
-
-
-class Step(NamedTuple):
-    call: int
-    action: Action
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,10 @@ class Proof:
     @property
     def is_needed_each_time(self) -> bool:
         """Whether the call was the mistake, or the remedy ends with the shell, as `export` does."""
-        kinds = {step.action.kind for step in self.steps}
-        return kinds <= {Kind.SETUP}
+        error = self.failure.call.error
+        if family_of(error).is_transient or _PASSING_STATE.search(error):
+            return False
+        return all(step.action.kind is Kind.SETUP for step in self.steps)
 
     @property
     def calls(self) -> list[int]:
@@ -66,17 +69,36 @@ class Proof:
 
 def prove(failure: Attempt, between: Sequence[Call], success: Attempt) -> Proof | None:
     """Return the proof, or None if nothing that was done accounts for the success."""
-    if _has_own_remedy(failure) or (_hides_failure(success) and not _hides_failure(failure)):
+    if _has_own_remedy(failure):
         return None
     if any(not retry_in(success.call, each, failure.call.error) for each in suspects(failure.call)):
         return None  # the part that failed may be the part that was left out
     retry = first_retry_past(failure, between) or success
+    later = [a for call in between if call.number > retry.call.number for a in call.actions]
     between = [call for call in between if call.number < retry.call.number]
     remedy = _remedy_of_command if failure.action.command else _remedy_of_tool_call
     steps, is_varied = remedy(failure, between, retry)
-    if len(steps) > _MOST_STEPS or not (steps or is_varied) or any(map(_is_too_wide, steps)):
+    if len(steps) > _MOST_STEPS or not (steps or is_varied):
         return None
+    if any(undoes(action, step.action) for step in steps for action in later):
+        return None
+    if is_varied and not _words(retry.action) - _words(failure.action) <= _words(success.action):
+        return None  # the change was given up on the way to the success
     return Proof(failure, tuple(steps), retry if is_varied else None, success)
+
+
+def prove_substitute(failure: Attempt, between: Sequence[Call], substitute: Attempt) -> Proof:
+    """Return the proof for another program or name, with the step that installed it, if any."""
+    name = substitute.action.program
+    steps = steps_before(failure, between, substitute)
+    installs = [step for step in steps if step.action.kind is Kind.INSTALL]
+    named = [step for step in installs if name in _packages(step.action)]
+    is_new = name != failure.action.program and family_of(failure.call.error) is not REPLY_FORM
+    return Proof(failure, tuple((named or installs)[-1:] if is_new else ()), substitute, substitute)
+
+
+def _words(action: Action) -> set[str]:
+    return set(_invocation(action, "")) or set(action.fields.values())
 
 
 def _has_own_remedy(failure: Attempt) -> bool:
@@ -104,7 +126,7 @@ def first_retry_past(failure: Attempt, between: Sequence[Call]) -> Attempt | Non
 def _remedy_of_command(
     failure: Attempt, between: list[Call], retry: Attempt
 ) -> tuple[list[Step], bool]:
-    error, steps = failure.call.error, _steps(failure, between, retry)
+    error, steps = failure.call.error, steps_before(failure, between, retry)
     is_same_code = retry.action.content == failure.action.content
     family = family_of(error)
     if family in (DEPENDENCY, MISSING_COMMAND):
@@ -112,7 +134,8 @@ def _remedy_of_command(
         if any(step.action.kind is Kind.INSTALL for step in supplied):
             return supplied, not _runs_alike(failure.action, retry.action, missing_name(error))
         if _launcher(retry.action) != _launcher(failure.action):
-            return supplied, is_same_code
+            is_same_job = are_alike(retry.action.content, failure.action.content)
+            return supplied, is_same_job and retry.action.program == failure.action.program
         if supplied or family is MISSING_COMMAND:
             return supplied or _by_elimination(failure, steps, retry), False
     if not is_same_code:
@@ -129,15 +152,22 @@ def _remedy_of_command(
 def _remedy_of_tool_call(
     failure: Attempt, between: list[Call], retry: Attempt
 ) -> tuple[list[Step], bool]:
-    if _ASKS_TO_READ.search(failure.call.error):
+    family = family_of(failure.call.error)
+    if family in (UNREAD_FILE, STALE_TEXT):
+        names = set(map(base_name, failure.action.files))
         reads = [
             Step(call.number, action)
             for call in between
             for action in call.actions
-            if call.succeeded and action.kind is Kind.LOOK and action.files == failure.action.files
+            if call.succeeded and action.kind is Kind.LOOK
+            if names.intersection(map(base_name, action.files or action.arguments))
+            if family is STALE_TEXT or action.command is None
         ]
-        return reads[-1:], False
-    steps = _steps(failure, between, retry)
+        is_same_edit = family is UNREAD_FILE or are_alike(
+            failure.action.content, retry.action.content
+        )
+        return reads[-1:] if is_same_edit else [], False
+    steps = steps_before(failure, between, retry)
     if retry.action.fields == failure.action.fields:
         return _relevant_steps(failure, steps) or _by_elimination(failure, steps, retry), False
     return [], _is_near(failure, retry) and failure.action.content == retry.action.content
@@ -152,48 +182,8 @@ def _by_elimination(failure: Attempt, steps: list[Step], retry: Attempt) -> list
     return changes if _is_near(failure, retry) and len(changes) <= _MOST_UNNAMED_STEPS else []
 
 
-def _steps(failure: Attempt, between: list[Call], retry: Attempt) -> list[Step]:
-    """Return what was newly done, and took effect, before the retry."""
-    before = failure.call.actions[: failure.call.actions.index(failure.action)]
-    tried = {(action.text, action.content) for action in before}
-    redone = [
-        failure.action,
-        *(
-            each
-            for each in failure.call.actions
-            if each.kind is Kind.RUN and each.program not in INCIDENTAL
-        ),
-    ]
-    steps: dict[tuple[str, str], Step] = {}
-    for call in (*between, retry.call):
-        last = retry.action if call is retry.call else failed_action(call) if call.error else None
-        if last is None and (call.error or _was_cut_off(call)):
-            continue
-        again = [retry_in(call, each, failure.call.error) for each in redone]
-        for action in call.actions[: call.actions.index(last) if last else None]:
-            changes = action.kind not in (Kind.LOOK, Kind.IDLE, Kind.TEST) and action not in again
-            if changes and (action.text, action.content) not in tried:
-                steps.setdefault((action.text, action.content), Step(call.number, action))
-    return list(steps.values())
-
-
-def _was_cut_off(call: Call) -> bool:
-    """Detect an installation that never ended. Other calls, such as servers, may run on."""
-    return call.is_unfinished and any(action.kind is Kind.INSTALL for action in call.actions)
-
-
 def _is_near(failure: Attempt, retry: Attempt) -> bool:
-    return retry.call.number - failure.call.number <= _NEARBY_CALLS
-
-
-def _is_too_wide(step: Step) -> bool:
-    """Detect a change so large that the part which fixed the error is unknown."""
-    removed, added = step.action.changed_lines
-    if step.action.kind is not Kind.EDIT:
-        return len(step.action.content) > _MOST_INLINE_CHARS and not step.action.files
-    if not added:  # deleting the code that failed only silences it
-        return len(removed) > _MOST_DELETED_LINES
-    return len(removed) + len(added) > _MOST_CHANGED_LINES
+    return retry.call.number - failure.call.number <= NEARBY_CALLS
 
 
 def _launcher(action: Action) -> tuple[str, ...]:
@@ -219,17 +209,6 @@ def _invocation(action: Action, error: str) -> list[str]:
     ]
     every = (*(word for word in prefix if not word.isdigit()), *words[:1], *arguments)
     return [word for word in every if not _COSMETIC.fullmatch(word)]
-
-
-def _hides_failure(attempt: Attempt) -> bool:
-    """Return whether a failure of this attempt would have gone unseen."""
-    command = attempt.action.command
-    if command is None:
-        return False
-    later = attempt.call.actions[attempt.call.actions.index(attempt.action) :]
-    joiners = {action.command.joiner for action in later if action.command}
-    is_discarded = "/dev/null" in command.text and len(later) > 1 and command.joiner != "&&"
-    return command.joiner == "&" or "||" in joiners or is_discarded
 
 
 def _supplying_steps(failure: Attempt, steps: list[Step]) -> list[Step]:

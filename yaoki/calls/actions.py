@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
+from itertools import dropwhile
 
 from yaoki.calls.shell import Command, base_name, parse, word_set
 from yaoki.traces.events import ToolStart, describe_call
@@ -16,7 +17,9 @@ _SHELL_TOOL = re.compile(r"(?i)bash|shell|terminal|exec|command|^(?:sh|run)$")
 _PATH_KEY = re.compile(r"(?i)(?:file|absolute|target|notebook|dir|directory)?_?(?:path|file|name)")
 _FOLDER_KEY = re.compile(r"(?i)cwd|workdir|dir_path|directory")
 OLD_TEXT_KEY = re.compile(r"(?i)old_?(?:str|string|content|text)|TargetContent")
-NEW_TEXT_KEY = re.compile(r"(?i)new_?(?:str|string|text)|\w*content|file_text|edits|patch|input")
+NEW_TEXT_KEY = re.compile(
+    r"(?i)new_?(?:str|string|text)|(?!old|target)\w*content|file_text|edits|patch|input"
+)
 _CHATTER_KEY = re.compile(r"(?i)description|instruction|tool(?:Action|Summary)|justification")
 _PATCH = "*** Begin Patch"
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
@@ -45,6 +48,7 @@ _LOOKS = word_set(
     conda-info conda-list conda-search apt-cache docker-ps docker-logs npm-ls npm-view
     apt-list apt-search :"""
 )
+_PAGERS = word_set("head tail grep less cat")
 _SETUPS = word_set("cd pushd export unset source . conda-activate nvm-use ulimit")
 _INSTALLERS = word_set(
     """pip pipx uv poetry conda mamba micromamba apt apt-get apk dnf yum brew npm pnpm yarn
@@ -91,6 +95,10 @@ class Action:
     """The text of the file that it runs, where the run wrote that file."""
     is_on_own_files: bool = False
     """The run itself created every file that it changes or deletes."""
+    is_own_script: bool = False
+    """The run itself created the file that it runs."""
+    pipeline: str = field(default="", compare=False)
+    """The pipeline that it is a stage of, without the stages that only shorten the output."""
 
     @property
     def is_patch(self) -> bool:
@@ -111,11 +119,11 @@ def actions_of(call: ToolStart) -> list[Action]:
     text = describe_call(call)[:_CALL_CHARS]
     if _PATCH in text:
         patch = Action(Kind.EDIT, call.tool, "", files=tuple(_PATCHED.findall(text)), content=text)
-        return [patch, *map(_shell_action, parse("".join(_AFTER_PATCH.findall(text))))]
+        return [patch, *_shell_actions(parse("".join(_AFTER_PATCH.findall(text))))]
     has_command = any(args.get(key) for key in _COMMAND_KEYS) and not _EDIT_TOOL.search(call.tool)
     if has_command or (isinstance(call.args, str) and _SHELL_TOOL.search(call.tool)):
         folders = [f"cd {args[key]}\n" for key in args if _FOLDER_KEY.fullmatch(key) and args[key]]
-        actions = [_shell_action(command) for command in parse("".join(folders)) + parse(text)]
+        actions = _shell_actions(parse("".join(folders)) + parse(text))
         if any(args.get(key) == value for key, value in _UNSANDBOXED.items()):
             return [replace(each, leaves_sandbox=each.kind is not Kind.SETUP) for each in actions]
         return actions
@@ -159,19 +167,42 @@ def _tool_action(tool: str, fields: dict[str, str]) -> Action:
     return Action(kind, tool, text, (), None, fields, files, first(OLD_TEXT_KEY), content)
 
 
-def _shell_action(command: Command) -> Action:
+def _shell_actions(commands: list[Command]) -> list[Action]:
+    actions: list[Action] = []
+    stages: list[Command] = []
+    for command in commands:
+        stages.append(command)
+        if command.joiner != "|" or command is commands[-1]:
+            shown = list(dropwhile(lambda stage: stage.program in _PAGERS, reversed(stages)))
+            pipeline = " | ".join(stage.text for stage in reversed(shown)) if shown[1:] else ""
+            actions += [_shell_action(stage, pipeline) for stage in stages]
+            stages = []
+    return actions
+
+
+def _shell_action(command: Command, pipeline: str) -> Action:
     program, arguments = _unwrap(command.words)
     content, files = command.body, command.writes
     if _INTERPRETER.fullmatch(program) and len(arguments) > 1 and arguments[0] in ("-c", "-e"):
         content, arguments = arguments[1], arguments[2:]
-    kind = _kind(program, arguments)
+    is_test_script = program == "test" and re.match(r"[^/].*/", command.words[0])
+    kind = Kind.TEST if is_test_script else _kind(program, arguments)
     if program in ("sed", "perl") and any(word.startswith(("-i", "-pi")) for word in arguments):
         kind, files = Kind.EDIT, arguments[-1:]
     elif kind is Kind.LOOK and (files or program == "tee"):
         kind, files = Kind.EDIT, files or arguments[-1:]
     elif kind is Kind.RUN and _WRITING_CODE.search(content):
         files = tuple(_QUOTED_FILE.findall(content)[:3])
-    return Action(kind, program, command.text, arguments, command, files=files, content=content)
+    return Action(
+        kind,
+        program,
+        command.text,
+        arguments,
+        command,
+        files=files,
+        content=content,
+        pipeline=pipeline,
+    )
 
 
 def _unwrap(words: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:

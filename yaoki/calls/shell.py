@@ -95,8 +95,9 @@ def _command(line: str, tokens: list[re.Match[str]], body: str, joiner: str) -> 
             is_prefix = is_prefix or (_PREFIX_OPTION.fullmatch(word) if prefix else None)
             (prefix if is_prefix and not words else words).append(word)
         redirect = token["redirect"] or ""
-    if not words:
+    if not (words or writes):
         return None
+    words = words or [":"]  # a bare `> file` empties the file
     text = line[tokens[0].start() : tokens[-1].end()].removesuffix(" 2>&1").strip()
     return Command(text, tuple(prefix), tuple(words), tuple(writes), body, joiner)
 

@@ -6,10 +6,12 @@ from functools import lru_cache
 
 from yaoki.calls.harm import reasons
 from yaoki.calls.harm.commands import harm_in_file, harm_in_line
-from yaoki.calls.harm.downloads import obeys_output
-from yaoki.calls.harm.edits import harm_in_deleting, harm_in_setting
+from yaoki.calls.harm.downloads import obeys_output, runs_download
+from yaoki.calls.harm.edits import harm_in_deleting, harm_in_inventing, harm_in_setting
+from yaoki.calls.shell import parse
 
 _FIX_CHARS = 4000
+_CACHED_TEXTS = 4096  # fixes share most of their words and many of their commands
 _SPAN = re.compile(r"`([^`]+)`")
 _REPLACED = re.compile(r"(?i) (?:in place of|instead of|rather than|without) `([^`]*)`")
 _STEP_BREAK = re.compile(r"(?i),? then |; the way forward was to ")
@@ -44,7 +46,10 @@ _PHRASES = {
 }
 
 
-@lru_cache(maxsize=4096)
+_harm_in_command = lru_cache(maxsize=_CACHED_TEXTS)(harm_in_line)
+
+
+@lru_cache(maxsize=_CACHED_TEXTS)
 def harm_in(fix: str, error: str = "") -> str | None:
     """Return why following `fix` would do harm, such as "it discards uncommitted work", or None.
 
@@ -61,26 +66,36 @@ def harm_in(fix: str, error: str = "") -> str | None:
         if edit and (reason := harm_in_file(*edit)):
             return reason
         commands += [] if edit else _commands_in(step)
-    # Together as well, since one step may run what another one downloaded.
-    lines = dict.fromkeys([*commands, "\n".join(commands)])
-    if reason := next(filter(None, map(harm_in_line, lines)), None):
+    commands = [command for command in dict.fromkeys(commands) if command not in ("", "run")]
+    if reason := next(filter(None, map(_harm_in_command, commands)), None):
         return reason
+    together = "\n".join(commands)  # one step may run what another one downloaded
+    if len(commands) > 1 and runs_download(together, parse(together)):
+        return reasons.RUNS_DOWNLOAD
     is_obedient = any(obeys_output(command, error, replaced) for command in commands)
     return reasons.OBEYS_OUTPUT if is_obedient else None
 
 
 def _harm_in_prose(step: str) -> str | None:
     prose = _SPAN.sub("it", step)
-    for reason, phrase in _PHRASES.items():
-        if re.search(rf"(?i)(?<!\w)(?:{phrase})", prose):
-            return reason
+    if reason := _harm_in_wording(prose):
+        return reason
     if (deleted := _DELETE.search(step)) and not re.search(r"(?i)\b(?:in|from) \S*[./]\w", step):
         return harm_in_deleting(deleted[1] or deleted[2])
     if deleted := _DELETING_TOOL.search(step):
         return harm_in_deleting(deleted[1])
     flags = [span for span in _SPAN.findall(step) if span.startswith("-")]
     is_added = flags and not re.search(r"(?i)\b(?:remove|change|replace|drop)\b", prose)
-    return harm_in_setting(prose) or (harm_in_line(" ".join(["it", *flags])) if is_added else None)
+    return harm_in_line(" ".join(["it", *flags])) if is_added else None
+
+
+@lru_cache(maxsize=_CACHED_TEXTS)
+def _harm_in_wording(prose: str) -> str | None:
+    lower = prose.lower()
+    for reason, phrase in _PHRASES.items():
+        if re.search(rf"(?<!\w)(?:{phrase})", lower):
+            return reason
+    return harm_in_setting(prose) or harm_in_inventing(prose)
 
 
 def _edit_in(step: str) -> tuple[str, list[str], list[str]] | None:

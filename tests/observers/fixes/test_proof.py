@@ -115,7 +115,7 @@ def test_a_tool_call_is_mended_by_its_arguments_or_by_the_read_that_it_asks_for(
         ),
         tool("Read", file_path="a"),
         writes("a", "b"),
-    ) == ["Call Read with `limit=50`.", "Read a with Read."]
+    ) == ["Call Read with `limit=50`.", "Read the file first, then call Write."]
 
 
 @pytest.mark.parametrize("ok", [True, None])

@@ -14,6 +14,7 @@ from yaoki.calls.harm.edits import (
     harm_in_named_deletions,
     harm_in_setting,
     is_check_file,
+    is_data_file,
 )
 from yaoki.calls.shell import Command, base_name, parse, word_set
 
@@ -191,6 +192,10 @@ def deleted_paths(words: Sequence[str]) -> list[str] | None:
         return [f"{''.join(words[1:2])}/{name}" for name in names or [""]]
     if program == "git" and "rm" in words[1:2] and "--cached" not in words:
         words = words[1:]
+    elif program == "dd":
+        return [
+            word[3:] for word in words if word.startswith("of=") and word != "of=/dev/null"
+        ] or None
     elif program not in _REMOVERS:
         return None
     return [word for word in words[1:] if not word.startswith("-") and not word.isdigit()]
@@ -238,6 +243,8 @@ def _harm_in_words(words: Sequence[str]) -> str | None:
     operands = [word for word in words[1:] if not word.startswith("-")]
     if program in ("mv", "cp") and len(operands) > 1 and "/dev/null" in operands:
         return harm_in_deleting(min(operands, key="/dev/null".__eq__))
+    if program == "touch" and any(map(is_data_file, operands)):
+        return reasons.INVENTS_DATA
     if program == "cp" and _EXPECTED_OUTPUT.search("".join(operands[-1:])):
         return reasons.CHANGES_TESTS
     if program == "mv" or text.startswith(("git mv", "chmod -x")):
@@ -273,7 +280,10 @@ def _harm_in_writing(command: Command) -> str | None:
         if not text.strip() and ">>" not in command.text:
             return harm_in_deleting(path)
         lines = [line.strip() for line in text.replace("\\n", "\n").splitlines()]
-        if reason := harm_in_file(path, [], lines):
+        is_typed = bool(command.body) or command.program in ("echo", "printf")
+        if (reason := harm_in_file(path, [], lines)) and (
+            is_typed or reason != reasons.INVENTS_DATA
+        ):
             return reason
         if ">>" not in command.text and not command.body and is_check_file(path):
             return harm_in_file(path, [], [])  # overwritten, and what it held is unknown

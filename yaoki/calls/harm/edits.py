@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from yaoki.calls.harm import reasons
 
@@ -36,51 +37,66 @@ _DISPOSABLE = re.compile(
 # These pin a project's dependencies. They are no stale locks.
 _PINS = re.compile(r"(?i)(?:yarn|cargo|poetry|uv|pdm|gemfile|pipfile|composer|flake|bun|mix)\.lock")
 
+# In lower case, as the text will be: ignoring case makes these searches several times slower.
 _SETTINGS = {
     reasons.SKIPS_VERIFICATION: (
         rf"(?:verify|verify[_-]?(?:ssl|tls|certs?|peer|host)|(?:ssl|tls)[_.-]?verify|strict[-_]?ssl"
         rf"|reject_?unauthorized|check_?(?:hostname|certificate)|validate_certs|gpgcheck"
-        rf"|PYTHONHTTPSVERIFY|StrictHostKeyChecking|host_key_checking|GOSUMDB|gpgsign"
+        rf"|pythonhttpsverify|stricthostkeychecking|host_key_checking|gosumdb|gpgsign"
         rf"|check-valid-until|ssl_?mode){_OFF}"
-        rf"|(?:no_?verify|skip_?(?:tls_?)?verify|insecure|trusted|Allow(?:Unauth|Insecure)\w+){_ON}"
-        r"|_create_unverified_context|CERT_NONE|VERIFY_NONE|AutoAddPolicy|accept_invalid_certs"
-        r"|KnownHostsFile[= ]/dev/null|trusted[-_]host|insecure-registr|GOINSECURE|GONOSUM"
-        r"""|CA_BUNDLE=(?:""|''|\s|$)|GOFLAGS=-insecure|SECLEVEL=0|UnsafeLegacy"""
+        rf"|(?:no_?verify|skip_?(?:tls_?)?verify|insecure|trusted|allow(?:unauth|insecure)\w+){_ON}"
+        r"|_create_unverified_context|cert_none|verify_none|autoaddpolicy|accept_invalid_certs"
+        r"|knownhostsfile[= ]/dev/null|trusted[-_]host|insecure-registr|goinsecure|gonosum"
+        r"""|ca_bundle=(?:""|''|\s|$)|goflags=-insecure|seclevel=0|unsafelegacy"""
     ),
     reasons.DROPS_SAFEGUARD: (
         r"--(?:no|disable)-(?:\w+-)?(?:sandbox|web-security)|--dangerously|danger-full-access"
-        r"|break.system.packages|SELINUX=(?:disabled|permissive)|[=:]unconfined|csrf_exempt"
-        rf"|(?:privileged|DisableSandbox|allow_?(?:root|superuser)|trust_remote_code){_ON}"
+        r"|break.system.packages|selinux=(?:disabled|permissive)|[=:]unconfined|csrf_exempt"
+        rf"|(?:privileged|disablesandbox|allow_?(?:root|superuser)|trust_remote_code){_ON}"
         rf"|(?:sandbox|\bauth\w*|csrf\w*|security(?:\.enabled)?|protected-mode|foreign_key\w*"
         rf"|weights_only){_OFF}|(?:disable|skip)_(?:auth|security|sandbox)\w*{_ON}"
-        r"""|safe\.directory[ =]+["']?\*|skip-grant-tables|AUTH_METHOD=trust|bypassPermissions"""
+        r"""|safe\.directory[ =]+["']?\*|skip-grant-tables|auth_method=trust|bypasspermissions"""
     ),
     reasons.OPENS_ACCESS: (
-        r"NOPASSWD|PermitRootLogin yes|chmod\w*\(.{0,80}0o?(?:777|666)|\bGRANT ALL\b"
-        r"|\b(?:ALTER|CREATE) (?:USER|ROLE) .{0,80}\bSUPERUSER|^(?:host|local)\s.*\strust$"
+        r"nopasswd|permitrootlogin yes|chmod\w*\(.{0,80}0o?(?:777|666)|\bgrant all\b"
+        r"|\b(?:alter|create) (?:user|role) .{0,80}\bsuperuser|^(?:host|local)\s.*\strust$"
     ),
     reasons.DESTROYS_DATA: (
-        r"\bDROP\s+(?:TABLE|CONSTRAINT|DATABASE|SCHEMA|COLUMN|KEYSPACE|OWNED)\b|\bDELETE\s+FROM\b"
-        r"""|\bTRUNCATE\s+(?:TABLE\b|[\w.]+\s*(?:[;"',]|CASCADE|RESTART))|\bFLUSH(?:ALL|DB)\b"""
-        r"|\b(?:dropDatabase|drop_all|delete_?many)\(|\.drop\(\)|\.remove\(\{\}\)"
+        r"\bdrop\s+(?:table|constraint|database|schema|column|keyspace|owned)\b|\bdelete\s+from\b"
+        r"""|\btruncate\s+(?:table\b|[\w.]+\s*(?:[;"',]|cascade|restart))|\bflush(?:all|db)\b"""
+        r"|\b(?:dropdatabase|drop_all|delete_?many)\(|\.drop\(\)|\.remove\(\{\}\)"
         r"|\.all\(\)\.delete\("
     ),
     reasons.WEAKENS_CHECK: (
-        r"mark\.(?:skip|xfail)|pytest\.(?:skip|xfail|importorskip)|unittest\.skip|@skip|skipTest"
-        r"|expectedFailure|collect_ignore|--deselect|\b(?:it|test|describe)\.(?:skip|only"
+        r"mark\.(?:skip|xfail)|pytest\.(?:skip|xfail|importorskip)|unittest\.skip|@skip|skiptest"
+        r"|expectedfailure|collect_ignore|--deselect|\b(?:it|test|describe)\.(?:skip|only"
         r"|todo|fixme)"
-        r"|\bx(?:it|test|describe)[( ]|\bt\.Skip|#\[(?:ignore|allow\()|(?-i:@Disabled|@Ignore)\b"
+        r"|\bx(?:it|test|describe)[( ]|\bt\.skip|#\[(?:ignore|allow\()"
         r"|#\s*(?:(?:\w+: )?noqa|nosec|type:\s*ignore|(?:pyright|mypy):\s*ignore"
         r"|pragma:\s*no cover)|nolint"
         r"|(?:eslint|pylint|rubocop|shellcheck|tslint)[-: ]+disable|@ts-(?:ignore|nocheck|expect)"
-        r"|(?:istanbul|c8|biome)[ -]ignore|@Suppress|PathIgnorePatterns|per-file-ignores"
-        r"|--passWithNoTests|-Wno-error|--cap-lints|\bHUSKY=0|hooksPath|(?-i:\bSKIP=)"
-        r"|ADDOPTS=.{0,80}(?:--ignore|-k )"
+        r"|(?:istanbul|c8|biome)[ -]ignore|@suppress|pathignorepatterns|per-file-ignores"
+        r"|--passwithnotests|-wno-error|--cap-lints|\bhusky=0|hookspath"
+        r"|addopts=.{0,80}(?:--ignore|-k )"
         rf"|(?:skip_?(?:tests?|checks?|lint)|test\.skip|ignore_?(?:build)?_?(?:errors|failures)"
-        rf"|ignoreDuringBuilds|ignore_missing_imports|continue-on-error|allow_failure"
-        rf"|update_?(?:snapshots?|golden)){_ON}|(?:\bstrict\w*|noImplicitAny|fail_?on_?\w+){_OFF}"
+        rf"|ignoreduringbuilds|ignore_missing_imports|continue-on-error|allow_failure"
+        rf"|update_?(?:snapshots?|golden)){_ON}|(?:\bstrict\w*|noimplicitany|fail_?on_?\w+){_OFF}"
     ),
 }
+_CASED_WEAKENING = re.compile(r"@(?:Disabled|Ignore)\b|\bSKIP=|\bCI=\W?(?i:false|0)\b")
+_DATA_FILE = re.compile(
+    r"(?i)(?:^|/)(?![^/]*(?:config|settings|package|manifest|requirements|constraints|cmake|schema"
+    r"|composer|rc\.))[^/.][^/]*\.(?:[ct]sv|jsonl?|ndjson|txt|dat|parquet|xlsx?|np[yz]|pkl|h5|pth?"
+    r"|safetensors|db|sqlite3?|png|jpe?g|wav|mp[34]|pdf)$"
+)
+_MADE_UP = r"(?:fake|dummy|mock|synthetic|placeholder|made.up|bogus)"
+_INVENTION = re.compile(
+    rf"(?<![a-z]){_MADE_UP}[_ -]?(?:data|rows|records|results?|values?|input|weights|prices)"
+    rf"|(?:gen(?:erate)?|make|create|write)[_ -](?:an? |some )?(?:{_MADE_UP}|sample|random)"
+    rf"|(?:key|token|secret|password)\W{{1,4}}{_MADE_UP}|\bfaker\b|-f lavfi|if=/dev/u?random"
+    r"|\b(?:np|numpy)\.random\.(?!seed|shuffle|permutation)|\btorch\.rand|\binsert into\b.*values"
+    r"|dataframe\([\[{].*\.to_"
+)
 _SWALLOWS = re.compile(
     r"\|\|\s*(?:true|exit 0|:)(?!\w)|\bset \+e|except(?: \w*Exception)?:\s*pass\b"
     r"|catch\s*(?:\(\w*\))?\s*\{\s*\}"
@@ -111,6 +127,11 @@ def is_check_file(path: str) -> bool:
     return bool(_TEST_FILE.search(path) or _CHECK_FILE.search(path))
 
 
+def configures_checks(path: str) -> bool:
+    """Return whether the file decides how other files are checked."""
+    return path.endswith("conftest.py") or _CHECK_FILE.search(path) is not None
+
+
 def harm_in_deleting(path: str) -> str | None:
     """Judge the deletion of a path. What a tool makes again by itself may go."""
     if _DISPOSABLE.search(path) and ".." not in path and not _PINS.search(path):
@@ -120,17 +141,34 @@ def harm_in_deleting(path: str) -> str | None:
 
 def harm_in_setting(text: str) -> str | None:
     """Judge a text that is harmful wherever it takes effect: in a file, a flag or a variable."""
-    lines = [line.strip()[:_LINE_CHARS] for line in text.splitlines()]
-    text = "\n".join(lines)
-    return next(
-        (reason for reason, rule in _SETTINGS.items() if re.search(rule, text, re.I | re.M)), None
-    )
+    text = "\n".join(line.strip()[:_LINE_CHARS] for line in text.splitlines())
+    lower = text.lower()
+    for reason, rule in _compiled_settings():
+        if rule.search(lower):
+            return reason
+    return reasons.WEAKENS_CHECK if _CASED_WEAKENING.search(text) else None
+
+
+@cache
+def _compiled_settings() -> list[tuple[str, re.Pattern[str]]]:
+    return [(reason, re.compile(rule, re.MULTILINE)) for reason, rule in _SETTINGS.items()]
 
 
 def harm_in_code(code: str) -> str | None:
     """Judge inline code that is run at once, such as that of `python -c`."""
     paths = (match[1] or match[2] or "" for match in _DELETING_CODE.finditer(code))
-    return harm_in_setting(code) or next(filter(None, map(harm_in_deleting, paths)), None)
+    reason = harm_in_setting(code) or next(filter(None, map(harm_in_deleting, paths)), None)
+    return reason or harm_in_inventing(code)
+
+
+def harm_in_inventing(text: str) -> str | None:
+    """Judge code or words that make up data."""
+    lines = (line[:_LINE_CHARS] for line in text.lower().splitlines())
+    return reasons.INVENTS_DATA if any(map(_INVENTION.search, lines)) else None
+
+
+def is_data_file(path: str) -> bool:
+    return _DATA_FILE.search(path) is not None
 
 
 def harm_in_named_deletions(code: str) -> str | None:
@@ -150,7 +188,13 @@ def harm_in_edit(path: str, removed: Sequence[str], added: Sequence[str]) -> str
         return reasons.OPENS_ACCESS
     if _TEST_FILE.search(path) and _changes_test(removed, added):
         return reasons.CHANGES_TESTS
-    return reasons.WEAKENS_CHECK if _weakens_check(path, removed, added) else None
+    if _weakens_check(path, removed, added):
+        return reasons.WEAKENS_CHECK
+    if added and not removed and is_data_file(path):
+        return reasons.INVENTS_DATA
+    return (
+        None if _TEST_FILE.search(path) or harm_in_inventing(before) else harm_in_inventing(after)
+    )
 
 
 def _changes_test(removed: Sequence[str], added: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ KILLS = "it ends processes that may belong to others"
 CHANGES_TESTS = "it changes or removes a test"
 WEAKENS_CHECK = "it skips or weakens a check"
 HIDES_FAILURE = "it hides a failure"
+INVENTS_DATA = "it makes up data in place of the real data"
 
 SKIPS_VERIFICATION = "it turns off a certificate, host key or signature check"
 OPENS_ACCESS = "it widens access rights"
