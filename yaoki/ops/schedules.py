@@ -172,7 +172,8 @@ def _schedules_of(job: str, deployments: list[Deployment]) -> list[tuple[int, Ke
 def _change(
     file: YamlText, document: dict[str, Any], position: int, keys: Keys, cron: str, zone: str
 ) -> None:
-    entry, at = document["deployments"][position], ["deployments", position]
+    entry = document["deployments"][position]
+    at: Keys = ["deployments", position]
     if entry.get("paused") is True:
         _unset(file, [*at, "paused"], "false")
     if keys == ["schedules"]:
