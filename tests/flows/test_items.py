@@ -20,6 +20,7 @@ from tests.workspace.support import (
 )
 from yaoki.drill.loopback import Inbox
 from yaoki.observers.finalize import settle_killed_runs
+from yaoki.runs.store.lookup import find_run
 from yaoki.runs.store.record import past_runs
 from yaoki.server.direct import resume_run
 
@@ -166,7 +167,7 @@ def test_steps_share_a_branch_and_resume_starts_at_the_one_that_failed(jobs, tmp
     jobs.add(steps=["draft", "review", "send"], worktree=True)
     jobs.add("draft", "echo x >> draft; echo The draft has 3 parts.")
     jobs.add("review", f"ls {tmp_path}/ok 2>&- || {{ echo Error: a dead link; exit 1; }}")
-    jobs.add("send", "cp draft sent")
+    jobs.add("send", "cp draft sent", setup=["true"])
     commit_all(jobs.root)
     first = jobs.run()
     assert [outcome for _, outcome in outcomes(first)] == ["completed", "failed", "skipped"]
@@ -181,6 +182,26 @@ def test_steps_share_a_branch_and_resume_starts_at_the_one_that_failed(jobs, tmp
     assert len(jobs.prompts) == 4
     assert "The draft has 3 parts." in jobs.prompts[-1]
     assert any("yaoki correct" in note for note in second.notes)
+    with pytest.raises(yaoki.YaokiError, match=f"{second.run_id} is completed"):
+        resume_run(jobs.fresh, first.run_id)
+
+
+def test_a_step_may_write_the_backlog_of_the_next_and_the_items_share_one_cap(jobs):
+    items = ["Look", "$ spend 0.5 Nothing.", "Work", "$ touch x; spend 0.75; sleep 60", "Rest", ""]
+    lines = " ".join(f"'{line}'" for line in items)
+    jobs.add(steps=["plan", "do"], worktree=True, limits={"cost_usd": 1})
+    jobs.add("plan", rf"printf -- '- [ ] %s\n  %s\n' {lines} > TODO.md")
+    jobs.add("do", backlog="TODO.md")
+    commit_all(jobs.root)
+    result = jobs.run()
+    assert outcomes(result) == [("plan", "completed"), ("do", "failed")]
+    assert (result.agent, result.cost_usd) == ("command", 1.25)
+    assert "cost cap of $1.00" in result.reason
+    _, backlog = find_run(jobs.project, result.items[1].run_id)
+    assert outcomes(backlog) == [("Look", "completed"), ("Work", "failed"), ("Rest", "skipped")]
+    assert [item.cost_usd for item in backlog.items] == [0.5, 0.75, None]
+    assert [changes(jobs.root, branch) for branch in result.set_aside] == [["A x"]]
+    assert "“Look” is ticked, but it changed no file. The agent said: Nothing." in result.notes
 
 
 @contextlib.contextmanager
@@ -211,7 +232,6 @@ def dying_in(function, jobs):
         ("yaoki.runs.workspace.Workspace.run_check", "failed"),
         ("yaoki.runs.run.Run.end", "completed"),
         ("yaoki.workspace.worktree.Worktree._move_branch", "completed"),
-        ("yaoki.runs.items.add_up", "completed"),
     ],
 )
 def test_a_killed_night_is_settled_and_resumed_with_no_work_lost(jobs, where, first_item):
@@ -230,3 +250,14 @@ def test_a_killed_night_is_settled_and_resumed_with_no_work_lost(jobs, where, fi
     resumed = jobs.resume()
     assert outcomes(resumed) == [("One", "completed"), ("Two", "completed")]
     assert git(jobs.root, "show", f"{resumed.branch}:one", f"{resumed.branch}:two") == "x\nx"
+
+
+def test_a_job_killed_between_two_steps_runs_each_once(jobs):
+    jobs.add(steps=["draft", "send"])
+    for name in ("draft", "send"):
+        jobs.add(name, f"echo {name} >> done")
+    with dying_in("yaoki.runs.items.add_up", jobs):
+        jobs.run()
+    assert (jobs.root / "done").read_text() == "draft\n"
+    assert outcomes(jobs.resume()) == [("draft", "completed"), ("send", "completed")]
+    assert (jobs.root / "done").read_text() == "draft\nsend\n"

@@ -133,7 +133,20 @@ def test_ignored_files_are_there_and_only_work_is_committed(repo):
     shell(worktree.path, "echo build/ > .gitignore; git add -A; git add -f build/wanted")
     worktree.set_aside("Failed", ASIDE)
     assert changes(repo, ASIDE) == ["M .gitignore", "A build/wanted", "A edited"]
-    shell(worktree.path, "test -e installed; test -e .env")
+    shell(worktree.path, "test -e installed; test -e .env; git clean -qfdx")
+    assert worktree.commit("Cleaned", "1") is None
+    shell(worktree.path, "grep secret .env")
+
+
+def test_work_inside_a_submodule_is_noticed(repo):
+    commit_all(repo.parent / "library", {"c.txt": "three\n"})
+    local = "git -c protocol.file.allow=always"
+    shell(repo, f"{local} submodule add ../library")
+    commit_all(repo)
+    worktree = make(repo, setup=f"{local} submodule update --init")
+    assert worktree.changed_submodules() == []
+    write(worktree.path, {"library/c.txt": "changed\n"})
+    assert worktree.changed_submodules() == ["library"]
 
 
 def test_a_branch_that_the_user_has_checked_out_is_not_moved(repo):

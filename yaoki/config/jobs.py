@@ -64,7 +64,7 @@ def resolve_job(project: Project, request: RunRequest) -> Job:
         raise InputError(explain(error.errors()[0])) from None
     workspace = _absolute(project, job.workspace)
     if not workspace.is_dir():
-        raise InputError(f"The workspace {workspace} is not a folder. Make it, or mend the job.")
+        raise InputError(f"The workspace {workspace} is not a folder. Make it, or fix the job.")
     env_file = job.env_file and _absolute(project, job.env_file)
     if job.backlog and job.steps:
         raise InputError(f"Job `{job.name}` has both backlog and steps. Make the backlog a step.")

@@ -5,6 +5,8 @@ import logging
 import secrets
 import textwrap
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 from slugify import slugify
 
@@ -30,10 +32,21 @@ _LOCK_FILE = "in-use.lock"
 _DAY_S = 86_400
 
 
+class _Box(NamedTuple):
+    """Where a backlog item is ticked."""
+
+    file: Path
+    key: str
+
+
 def prepare_workspace(run: Run) -> None:
     """Move the run to its worktree if it has one, and run its setup. Either may end the run."""
     project = run.plan.project
-    worktree = run.parent.worktree if run.parent else None
+    shared = run.parent.worktree if run.parent else None
+    # Read afresh, since the earlier items have added commits.
+    worktree = Worktree.load(shared.folder, run.record.run_id) if shared else None
+    if shared and not worktree:
+        raise InputError(f"The worktree {shared.path} has been deleted.")
     if is_new := not worktree and run.plan.job.worktree:
         worktree = _make_worktree(run)
     if worktree:
@@ -65,9 +78,11 @@ def save_work(project: Project, writer: RecordWriter) -> None:
         return
     worktree = Worktree.load(record.worktree.parent, record.run_id) if record.worktree else None
     try:
-        key = _set_boxes(project, record, worktree)
+        box = _set_boxes(project, record, worktree)
         if worktree and worktree.holds_work:
-            _commit_or_set_aside(worktree, writer, key)
+            _commit_or_set_aside(worktree, writer, box.key if box else None)
+            if box and not record.is_unfinished:
+                _note_if_only_ticked(worktree, writer, box.file)
     except (InputError, OSError) as error:
         where = record.worktree or "the workspace"
         writer.block(f"Its work could not be saved, and is still in {where}. {error}")
@@ -88,10 +103,16 @@ def prune_worktrees(project: Project) -> None:
             if is_old and (lock := try_lock(worktree.folder / _LOCK_FILE)):
                 with contextlib.ExitStack() as held:
                     held.callback(lock.release)
-                    _save_leftovers(worktree)
-                    worktree.remove()
+                    _remove(worktree)
         except (InputError, OSError) as error:
             logger.warning("The old worktree %s was left in place: %s", worktree.path, error)
+
+
+def _remove(worktree: Worktree) -> None:
+    if worktree.holds_work and (names := worktree.changed_submodules()):
+        raise InputError(f"no branch has its changes to {names[0]}. Delete it when you have them.")
+    _save_leftovers(worktree)
+    worktree.remove()
 
 
 def _make_worktree(run: Run) -> Worktree:
@@ -139,8 +160,8 @@ def _save_leftovers(worktree: Worktree) -> None:
         logger.warning("Changes that were left in %s are now on %s.", worktree.path, branch)
 
 
-def _set_boxes(project: Project, record: RunRecord, worktree: Worktree | None) -> str | None:
-    """Make the boxes show the outcomes, whatever the agent ticked. Return the item's key."""
+def _set_boxes(project: Project, record: RunRecord, worktree: Worktree | None) -> _Box | None:
+    """Make the boxes show the outcomes, whatever the agent ticked. Return the run's own."""
     folder = RunFolder.of(project, record.parent or record.run_id)
     if not (record.parent and (night := folder.load()) and night.backlog):
         return None
@@ -149,7 +170,7 @@ def _set_boxes(project: Project, record: RunRecord, worktree: Worktree | None) -
     path = worktree.translate(night.backlog) if worktree else night.backlog
     is_on_branch = path != night.backlog
     if is_on_branch and record.is_unfinished:
-        return key
+        return _Box(path, key)
     text = read_backlog(path) if path.exists() else ""
     if is_on_branch and boxes.keys() - {item.key for item in parse_backlog(text)}:
         # The user's list was not committed, or the agent has removed or reworded an item.
@@ -157,7 +178,15 @@ def _set_boxes(project: Project, record: RunRecord, worktree: Worktree | None) -
         write_atomically(path, with_boxes(read_backlog(folder.backlog_file), boxes))
     elif (ticked := with_boxes(text, boxes)) != text:
         write_atomically(path, ticked)
-    return key
+    return _Box(path, key)
+
+
+def _note_if_only_ticked(worktree: Worktree, writer: RecordWriter, backlog: Path) -> None:
+    """A check that passed before the item also passes when the agent gives up on it."""
+    record = writer.record
+    if not record.commit or worktree.paths_changed(f"{record.commit}^") == [backlog]:
+        said = f" The agent said: {one_line(record.result, 300)}" if record.result else ""
+        writer.note(f"“{one_line(record.title, 80)}” is ticked, but it changed no file.{said}")
 
 
 def _commit_or_set_aside(worktree: Worktree, writer: RecordWriter, key: str | None) -> None:
@@ -169,6 +198,8 @@ def _commit_or_set_aside(worktree: Worktree, writer: RecordWriter, key: str | No
             set_aside.insert(0, branch)
     elif not record.item_kind and (commit := worktree.commit(_message(record, key), record.run_id)):
         writer.say(f"Its work was committed to {worktree.branch}.")
+    for name in worktree.changed_submodules():
+        writer.note(f"Changes in the submodule {name} are on no branch, only in {worktree.path}.")
     writer.update(
         commit=commit,
         branch=worktree.branch,

@@ -10,6 +10,7 @@ from yaoki.memory.ledger.record import Record
 from yaoki.runs.first_prompt import lessons_of, limits_line, opening_prompt
 from yaoki.runs.items import planned_items
 from yaoki.runs.plan import RunPlan
+from yaoki.workspace.backlog import read_backlog
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,8 @@ def previews(plan: RunPlan, *, item_title: str | None = None) -> Iterator[Previe
     if job.backlog and not job.backlog.exists():
         logger.warning("The backlog of the step `%s` does not exist yet.", job.name)
     elif job.backlog or job.steps:
-        for item in planned_items(plan, logger.warning):
+        backlog = read_backlog(job.backlog) if job.backlog else ""
+        for item in planned_items(plan, backlog, logger.warning):
             yield from previews(item.plan, item_title=item.text if job.backlog else None)
     else:
         lessons = lessons_of(plan)

@@ -22,7 +22,8 @@ _LIMITS_ALWAYS_SHOWN = ("startup_s", "model_s", "tool_s", "run_s")
 def announce(run: Run) -> None:
     record = run.record
     run.writer.say(f"Run {record.run_id}: {record.task}, on {record.agent}.")
-    run.writer.say(limits_line(record.limits))
+    if not run.plan.steps:  # each has limits of its own
+        run.writer.say(limits_line(record.limits))
 
 
 def limits_line(origins: Mapping[str, str]) -> str:

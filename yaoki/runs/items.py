@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from yaoki.config.limits import Limits
 from yaoki.runs import handover
 from yaoki.runs.branches import waiting_items
 from yaoki.runs.cost import SharedBudget
+from yaoki.runs.first_prompt import announce
 from yaoki.runs.item_totals import add_up, joined_events, verdict_of
 from yaoki.runs.plan import RunPlan
 from yaoki.runs.run import Run, open_run
@@ -32,8 +34,8 @@ class PlannedItem:
     plan: RunPlan
 
 
-def planned_items(plan: RunPlan, note: Callable[[str], None]) -> list[PlannedItem]:
-    """Return the job's steps, or the open items of its backlog that wait on no branch."""
+def planned_items(plan: RunPlan, backlog: str, note: Callable[[str], None]) -> list[PlannedItem]:
+    """Return the job's steps, or the open items in its backlog's text that wait on no branch."""
     job = plan.job
     if not job.backlog:
         seen: Counter[str] = Counter()
@@ -42,7 +44,9 @@ def planned_items(plan: RunPlan, note: Callable[[str], None]) -> list[PlannedIte
             seen[step.job.name] += 1
             steps.append(PlannedItem(f"{step.job.name}#{seen[step.job.name]}", step.job.name, step))
         return steps
-    items = [item for item in parse_backlog(read_backlog(job.backlog)) if item.is_open]
+    if not (listed := parse_backlog(backlog)) and backlog.strip():
+        note(f"{job.backlog.name} has no line with a box. Write each item as `- [ ] item`.")
+    items = [item for item in listed if item.is_open]
     waiting = waiting_items(Checkout(plan.checkout), job.name) if plan.checkout else {}
     for branch, count in Counter(waiting[i.key] for i in items if i.key in waiting).items():
         note(f"Not done again: {counted(count, 'item')} on {branch}, which is not merged yet.")
@@ -81,11 +85,12 @@ class ItemLoop:
     def _list_items(self) -> Iterator[tuple[int, PlannedItem]]:
         """Record every item, with those that the resumed run finished, and yield what is left."""
         run, backlog = self._run, self._run.plan.job.backlog
-        planned = planned_items(run.plan, run.writer.note)
+        text = read_backlog(self._backlog_to_read(backlog)) if backlog else ""
+        planned = planned_items(run.plan, text, run.writer.note)
         done = {item.key: item for item in self._earlier if item.is_done}
         items = [Item(text=each.text, key=each.key) for each in planned]
         if backlog:
-            write_atomically(run.folder.backlog_file, read_backlog(backlog))
+            write_atomically(run.folder.backlog_file, text)
             still_open = {item.key for item in items}
             items = [item for key, item in done.items() if key not in still_open] + items
         else:
@@ -93,6 +98,14 @@ class ItemLoop:
         run.writer.update(items=items, backlog=backlog)
         by_key = {each.key: each for each in planned}
         return ((index, by_key[item.key]) for index, item in enumerate(items) if not item.is_done)
+
+    def _backlog_to_read(self, users: Path) -> Path:
+        """Return the user's list, committed or not, unless an earlier step wrote the branch's."""
+        if self._run.parent and (worktree := self._run.worktree):
+            on_branch = worktree.translate(users)
+            if on_branch in worktree.paths_changed(worktree.state.base):
+                return on_branch
+        return users
 
     def _run_item(self, index: int, planned: PlannedItem) -> RunRecord:
         run, items = self._run, self._run.record.items
@@ -115,6 +128,8 @@ class ItemLoop:
         if tried and tried.run_id and starts_clean:
             child.briefing.append(handover.earlier_try(tried))
         with contextlib.closing(child):
+            if not self._is_backlog:
+                announce(child)
             self._carry_out(child)
         self._children.append(child.record)
         for event in joined_events(child.folder, child.record):

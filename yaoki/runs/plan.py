@@ -37,6 +37,12 @@ class RunPlan:
     steps: tuple["RunPlan", ...] = ()
 
     @property
+    def agents(self) -> list[str]:
+        """The job's agent, or else those of its steps."""
+        of_steps = (agent for step in self.steps for agent in step.agents)
+        return list(dict.fromkeys(of_steps)) or [self.job.agent]
+
+    @property
     def fallback(self) -> Job:
         return fallback_job(self.job)
 

@@ -139,7 +139,7 @@ def open_run(
         run_id=folder.run_id,
         job=job.name,
         task=plan.task,
-        agent=job.agent,
+        agent=" and ".join(plan.agents),
         tags=job.tags,
         started=datetime.now(UTC),
         verified=False if job.check else None,

@@ -12,8 +12,9 @@ from yaoki.runs.plan import plan_run
 from yaoki.runs.result import RunInterrupted, RunResult
 from yaoki.runs.run import Run, open_run
 from yaoki.runs.signals import cancellable_by_signal, heeded_signals
+from yaoki.runs.store.listing import list_runs, load_runs
 from yaoki.runs.store.lookup import find_run
-from yaoki.runs.store.record import SERVER_DOWN, Outcome, RunRecord
+from yaoki.runs.store.record import SERVER_DOWN, Outcome, RunFolder, RunRecord
 from yaoki.runs.store.requests import load_request
 from yaoki.server.connection import connect
 from yaoki.util.errors import InputError
@@ -51,6 +52,8 @@ def resume_run(project: Project, which: str, note: str = "") -> RunResult:
     folder, earlier = find_run(project, which)
     if earlier.parent:
         folder, earlier = find_run(project, earlier.run_id.partition(".")[0])
+    if earlier.item_kind:
+        folder, earlier = _last_resumption(project, folder, earlier)
     if earlier.outcome is None or not earlier.is_unfinished:
         state = earlier.outcome or "still running"
         raise InputError(f"Run {earlier.run_id} is {state}, so there is nothing to resume.")
@@ -69,6 +72,19 @@ def interrupt_on_any_signal() -> None:
     """Make each signal that ends a command act as Ctrl-C does."""
     for number in heeded_signals():
         signal.signal(number, signal.default_int_handler)
+
+
+def _last_resumption(
+    project: Project, folder: RunFolder, record: RunRecord
+) -> tuple[RunFolder, RunRecord]:
+    """Return the last run that carried this one on, so that no step it finished runs again."""
+    later = (
+        run for run in list_runs(project) if run.job == record.job and run.started > record.started
+    )
+    for its_folder, its_record in reversed([*load_runs(later)]):
+        if its_record.resumed_from == record.run_id:
+            folder, record = its_folder, its_record
+    return folder, record
 
 
 def _wait_for_flow(run: Run, started: threading.Event) -> None:

@@ -43,6 +43,8 @@ class _State(BaseModel):
     used_at: float = Field(default_factory=time.time)
     is_ready: bool = False
     """Whether it has been checked out and set up. Until then it holds no work."""
+    copied: list[str] = []
+    """The ignored files that came from the user's checkout."""
     never_saved: list[str] = []
     not_work: dict[str, int] = {}
     """Untracked files, such as the setup's, and their times. They count once they change."""
@@ -95,7 +97,7 @@ class Worktree:
         worktree._save()
         worktree._register()
         worktree._roll_back()
-        worktree._copy_ignored(checkout)
+        state.copied = [name for name in checkout.ignored() if worktree._copy_ignored(name)]
         return worktree
 
     @property
@@ -180,6 +182,19 @@ class Worktree:
         options = ("--stat=120", "--stat-count=60", "--patch", "--find-renames")
         return self._git("diff-tree", *options, self.state.tip, tree) if tree else ""
 
+    def paths_changed(self, since: str) -> list[Path]:
+        """Return the files in which the last verified commit differs from an older one."""
+        names = self._repository.paths("diff-tree", "-r", "--name-only", since, self.state.tip)
+        return [self.path / name for name in names]
+
+    def changed_submodules(self) -> list[str]:
+        """Return the submodules that hold work. Each is a repository that no branch here saves."""
+        if not (self.path / ".gitmodules").exists():
+            return []
+        fields = self._git.paths("diff-index", "--ignore-submodules=none", self.state.base)
+        entries = zip(fields[::2], fields[1::2], strict=True)
+        return [name for modes, name in entries if modes.startswith(":160000 160000")]
+
     def size(self) -> dict[str, int]:
         """Return how many files the branch changes, and how many lines it adds and removes."""
         state = self.state
@@ -215,16 +230,16 @@ class Worktree:
         """`git worktree add` fails if it reads an entry that another is half-way through."""
         return FileLock(self.folder.parent / "registry.lock")
 
-    def _copy_ignored(self, checkout: Checkout) -> None:
-        """Copy files such as .env. Ignored folders, such as node_modules, are for `setup`."""
-        for name in checkout.ignored():
-            source, target = checkout.root / name, self.path / name
-            with contextlib.suppress(OSError):
-                if source.is_file() and source.stat().st_size <= _COPIED_BYTES:
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    target.unlink(missing_ok=True)
-                    shutil.copy2(source, target)
-                    self.state.never_saved.append(name)
+    def _copy_ignored(self, name: str) -> bool:
+        """Copy a file such as .env. Ignored folders, such as node_modules, are for `setup`."""
+        source, target = self.state.checkout / name, self.path / name
+        with contextlib.suppress(OSError):
+            if source.is_file() and source.stat().st_size <= _COPIED_BYTES:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.unlink(missing_ok=True)
+                shutil.copy2(source, target)
+                return True
+        return False
 
     def _note_untracked(self) -> None:
         untracked = self._git.paths("ls-files", *_UNTRACKED)
@@ -251,7 +266,7 @@ class Worktree:
                 for name in self._agents_git.paths("diff-index", *options)
                 if (self.path / name).is_file() and set(CACHES).isdisjoint(name.split("/"))
             ]
-        never_saved, not_work = set(self.state.never_saved), self.state.not_work
+        never_saved, not_work = {*self.state.never_saved, *self.state.copied}, self.state.not_work
         return [
             name for name in {*names} - never_saved if not_work.get(name) != self._time_of(name)
         ]
@@ -292,6 +307,9 @@ class Worktree:
             shutil.rmtree(unfinished, ignore_errors=True)
             unfinished.unlink(missing_ok=True)
         self._git("update-ref", "--no-deref", "HEAD", self.state.tip)
+        for name in self.state.copied:
+            if not (self.path / name).exists():  # as after `git clean -x`
+                self._copy_ignored(name)
 
     def _move_branch(self) -> None:
         """Point the branch at the tip. If the user is on it, or has moved it, start another."""

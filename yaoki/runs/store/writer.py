@@ -185,7 +185,8 @@ class RecordWriter:
         with self._lock:
             was_unfinished, earlier = self.record.is_unfinished, self.record.reason
             self.record.outcome = None
-            self.set_outcome(Outcome.BLOCKED, f"{earlier} {reason}" if was_unfinished else reason)
+            both = f"{earlier} {reason}".lstrip()
+            self.set_outcome(Outcome.BLOCKED, both if was_unfinished else reason)
 
     def add_alert(self, kind: str, delivery: str) -> None:
         self._escalate("alert", f"{kind}: {delivery}")
