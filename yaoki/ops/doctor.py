@@ -22,6 +22,7 @@ from yaoki.memory.ledger.transaction import read_ledger
 from yaoki.ops.deployed import DeploymentState
 from yaoki.ops.deployments import Deployment
 from yaoki.ops.job_status import when
+from yaoki.ops.schedules import schedule_command, unscheduled_jobs
 from yaoki.ops.service_files import launchd_warning
 from yaoki.process.child import KeptProcess
 from yaoki.redaction.redactor import Redactor
@@ -129,15 +130,12 @@ def _ping_agent(job: Job, env: dict[str, str]) -> str | None:
 def schedule_findings(
     project: Project, deployments: Sequence[DeploymentState], names: Sequence[str]
 ) -> Iterator[Finding]:
-    scheduled: set[str] = set()
     for deployment in deployments:
         if deployment.jobs & set(names) or set(names) == project.settings.jobs.keys():
             yield from _deployment_findings(project, deployment)
-        if deployment.all_schedules:
-            scheduled |= deployment.jobs
-    for name in names:
-        if name not in scheduled:
-            detail = "It has no schedule. To run it at night, copy an entry in prefect.yaml."
+    for name in unscheduled_jobs(project, deployments):
+        if name in names:
+            detail = f"It has no schedule. To run it at night: {schedule_command(name)}"
             yield Finding(Grade.NOTE, f"job {name}", detail)
 
 
