@@ -1,6 +1,6 @@
 """The monthly flow's tasks: collapse the ledger, report on it, and publish the report."""
 
-from prefect.artifacts import create_image_artifact, create_markdown_artifact, create_table_artifact
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.collapse import Collapse, collapse_ledger
@@ -26,11 +26,10 @@ def report(project: Project) -> Report:
 def publish(project: Project, collapsed: Collapse, figures: Report) -> None:
     # One server may serve several projects, and a key holds only letters, digits and dashes.
     key = digest(str(project.root))[:8]
-    about = f"Failures of {project.root.name}"
+    about = f"Runs and failures of {project.root.name}"
     parts = [table.as_markdown() for table in tables_of(figures)] or [NOTHING_TO_REPORT]
-    chart = chart_uri(figures)
-    create_image_artifact(chart, f"recurrence-chart-{key}", about)
     if not figures.months.is_empty():
         create_table_artifact(figures.months.to_dicts(), f"recurrence-by-month-{key}", about)
-    parts.insert(0, f"![Both recurrence rates by month]({chart})")
+        # Not an image artifact: the UI prints its address, which here is the whole picture.
+        parts.insert(0, f"![Both recurrence rates by month]({chart_uri(figures)})")
     create_markdown_artifact("\n\n".join([str(collapsed), *parts]), f"monthly-report-{key}", about)

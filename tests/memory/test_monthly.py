@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowRunFilter
 
 from tests.memory.ledgers import line, rows_in, write
 from yaoki.flows.monthly import monthly
@@ -30,12 +31,16 @@ def test_a_run_that_failed_leaves_the_work_due(project):
 def test_the_flow_collapses_and_publishes_and_is_safe_to_run_twice(project):
     write(project, line("old", days=100), line(), line())
     for _ in range(2):
-        assert monthly(str(project.root), return_state=True).name == "Completed"
+        state = monthly(str(project.root), return_state=True)
+        assert state.name == "Completed"
         assert (len(rows_in(project.ledger_file)), len(rows_in(project.archive_file))) == (1, 2)
     with get_client(sync_client=True) as client:
-        artifacts = {artifact.type: artifact.data for artifact in client.read_artifacts()}
-    assert artifacts.keys() == {"image", "table", "markdown"}
-    assert artifacts["image"].startswith("data:image/svg+xml")
+        of_the_run = FlowRunFilter(id={"any_": [state.state_details.flow_run_id]})
+        published = client.read_artifacts(flow_run_filter=of_the_run)
+    artifacts = {artifact.type: artifact.data for artifact in published}
+    # The UI prints an image artifact's address, so the chart is inside the report.
+    assert artifacts.keys() == {"table", "markdown"}
+    assert "](data:image/svg+xml" in artifacts["markdown"]
     assert "No space left on device" in artifacts["markdown"]
 
 

@@ -1,10 +1,12 @@
 import base64
+import html
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
 from tests.memory.ledgers import add_by_hand, line, write
 from yaoki.memory.escalations import Escalation, RunTotals, log_escalation
@@ -109,15 +111,32 @@ def test_an_empty_project_has_an_empty_report(cli):
     assert "No failure" in cli("report").out
 
 
-def test_a_records_text_stays_text_in_the_terminal_the_page_and_markdown(project, cli, tmp_path):
+def test_a_records_text_stays_text_in_the_terminal_and_the_page(project, cli, tmp_path):
     write(project, line(HOSTILE))
     terminal = cli("report", "--out", tmp_path / "report.html").out
     page = (tmp_path / "report.html").read_text()
-    markdown = tables_of(build_report(project))[1].as_markdown()
     assert "[red]" in terminal
     assert "\x1b" not in terminal
     assert "&lt;script&gt;" in page
-    assert not re.search(r"script|http", re.sub("`[^`|]*`", "", markdown))
+
+
+@pytest.mark.parametrize(
+    ("error", "in_a_table"),
+    [
+        ("`npm` not found", True),
+        ("grep a\\|b | wc", False),
+        (f"cannot open {'/very/long' * 8}", False),
+        ("<b>x</b> `` ![a](http://example.invalid/a.png)", False),
+    ],
+)
+def test_markdown_shows_an_error_as_it_is_and_a_long_one_outside_a_table(
+    project, error, in_a_table
+):
+    write(project, line(error))
+    markdown = tables_of(build_report(project))[1].as_markdown()
+    page = MarkdownIt("commonmark").enable("table").render(markdown)
+    assert f"<code>{html.escape(error)}</code>" in page
+    assert ("<table>" in page) is in_a_table
 
 
 @pytest.mark.usefixtures("history")

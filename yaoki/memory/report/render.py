@@ -15,8 +15,8 @@ from yaoki.util.text import counted, duration, one_line
 
 NOTHING_TO_REPORT = "No failure or run is on record for this period."
 
-_FIGURE = re.compile(r"[\d,%-]*")
-_CODE_SAFE = str.maketrans("`|", "'¦")
+_PLAIN = re.compile(r"[a-z\d ,%-]*")
+_WIDEST_CELL = 30
 _MONTHS_CHARTED = 24
 _PAGE = """\
 <!doctype html>
@@ -55,10 +55,18 @@ class Table:
     rows: list[list[str]]
 
     def as_markdown(self) -> str:
-        rows = [[_markdown_cell(cell) for cell in row] for row in self.rows]
-        lines = [self.headers, ["---"] * len(self.headers), *rows]
-        grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-        return f"## {self.title}\n\n{self.note}\n\n{grid}"
+        """Return a table, or a list if a cell would overflow the page or has a `|`."""
+        rows = [[_markdown_text(cell) for cell in row] for row in self.rows]
+        if any(len(cell) > _WIDEST_CELL or "|" in cell for row in self.rows for cell in row):
+            lines = [self._list_item(row) for row in rows]
+        else:
+            grid = [self.headers, ["---"] * len(self.headers), *rows]
+            lines = [f"| {' | '.join(row)} |" for row in grid]
+        return "\n".join([f"## {self.title}", "", self.note, "", *lines])
+
+    def _list_item(self, row: list[str]) -> str:
+        named = (f"{name}: {cell}" for name, cell in zip(self.headers, row, strict=True) if cell)
+        return f"- {'; '.join(named)}"
 
 
 def tables_of(report: Report) -> list[Table]:
@@ -124,9 +132,12 @@ def _cell(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else one_line(str(value or ""), 100)
 
 
-def _markdown_cell(text: str) -> str:
+def _markdown_text(text: str) -> str:
     """Format text as code, since Prefect's UI links an address even when it is escaped."""
-    return text if _FIGURE.fullmatch(text) else f"`{text.translate(_CODE_SAFE)}`"
+    if _PLAIN.fullmatch(text):
+        return text
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}"
 
 
 def chart_uri(report: Report) -> str:
