@@ -30,6 +30,7 @@ from yaoki.memory.matching.signatures import error_line
 from yaoki.memory.recall.lessons import lesson_line
 from yaoki.memory.recall.ranking import fold, mentions, searchable_text
 from yaoki.memory.recall.usage import read_usage
+from yaoki.observers.evidence import trace_of
 from yaoki.redaction.redactor import Redactor
 from yaoki.util.errors import InputError
 from yaoki.util.text import counted, one_line
@@ -274,9 +275,9 @@ def _evidence(project: Project, record: Record) -> list[str]:
         return [f"{'evidence':12} {one_line(str(record.evidence), 2000)}"]
     heading = f"{'evidence':12} {one_line(f'{trace}, calls {calls}', 2000)}"
     try:
-        return [heading, *_calls(project.root / trace, calls)]
+        return [heading, *_calls(trace_of(project, record), calls)]
     except (InputError, ValueError):
-        return [heading, "  The trace is gone or cannot be read."]
+        return [heading, "  The trace is gone, is on another machine, or cannot be read."]
 
 
 def _calls(trace: Path, numbers: list[object]) -> list[str]:

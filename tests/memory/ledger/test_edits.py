@@ -11,6 +11,7 @@ from yaoki.memory.ledger.record import Record
 from yaoki.memory.ledger.store import Ledger, begin_run, end_run
 from yaoki.memory.recall.hints import prepare_hints
 from yaoki.memory.recall.search import ask_for_fix, known_fix
+from yaoki.observers.evidence import remember_trace
 
 DISK = Record(**row())
 SECRET = "zq81Lm4Kp0Vx"
@@ -67,7 +68,8 @@ def test_a_record_is_shown_with_the_calls_that_prove_it(project, cli, tmp_path):
         ]
     trace = tmp_path / "trace.jsonl"
     trace.write_text("\n".join(map(json.dumps, events)))
-    write(project, line(evidence={"trace": str(trace), "calls": [2, 3]}))
+    write(project, line(evidence={"trace": trace.name, "calls": [2, 3], "origin": "a1"}))
+    remember_trace(project, trace, Ledger(project).records())
     assert [text.strip() for text in cli("lessons", DISK.id).out.splitlines()[-4:]] == [
         "call 2: sh rsync a b",
         f"→ failed: {DISK.error}",
