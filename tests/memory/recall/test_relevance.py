@@ -4,6 +4,7 @@ import pytest
 
 from tests.memory.ledgers import line, recalled, row, write
 from yaoki.memory.ledger.record import Record
+from yaoki.memory.matching.matcher import ErrorIndex
 from yaoki.memory.recall.search import known_fix, lessons_for, proven_lessons
 from yaoki.memory.recall.usage import count_run
 from yaoki.traces.events import Lesson, ToolEnd, ToolStart
@@ -15,7 +16,7 @@ NUDGE = "A nudge (tier 1) got the agent going again"
 @pytest.mark.parametrize(
     "prompt",
     [
-        "Deploy the site.",
+        "Build and deploy the site.",
         "Run the build, fix any error in a file, and deploy. Then check that the home page loads, "
         "that the feed is valid and that no link is dead. Report what you changed.",
     ],
@@ -25,6 +26,10 @@ def test_a_job_gets_no_lesson_of_unrelated_work(project, cli, prompt):
     write(
         project,
         line("error: bad date in file", task="invoices", fix="Run `sed -i s/a/b/ rates.csv`."),
+        line("KeyError: total", task="invoices", fix="In sum.py, change `a` to `b`.", **OBSERVED),
+        line("bad row", task="invoices", fix="Run `sed -i 1d rates.csv`.", **OBSERVED),
+        *(line(error, task="mirror", fix="") for error in ("KeyError: total", "bad row")),
+        line("No module named numpy", task="Build the charts", **OBSERVED),
         *[line("No space left on device")] * 5,
         line("python: command not found", task="backup"),
         line("python: command not found", task="invoices"),
@@ -99,16 +104,38 @@ def test_a_pinned_record_never_expires_and_the_others_are_said_to(project, cli):
             'rsync: write failed on "/nas/a": No space left on device (28)',
         ),
         ("rate limit 429", "Error: 429 Too Many Requests (rate_limit_error)"),
+        ("rate limit (429)", "openai.RateLimitError: Error code: 429"),
     ],
 )
 def test_a_fix_under_another_wording_is_known_everywhere(project, cli, typed, seen):
-    write(project, line(typed, days=5, task="other"), line(seen, fix="", **OBSERVED))
+    write(project, line(typed, task="other"), line(seen, fix="", **OBSERVED))
     assert known_fix(project, seen).error == typed
     assert cli("recall", "--error", seen, "--json").json[0]["fix"] == "prune"
     assert recalled(project) == [typed]
     [report] = cli("report", "--json").json
     assert sum(month["first_seen"] for month in report["months"]) == 1
+    assert report["months"][-1]["recurrence_rate"] == 0.5
     assert [(one["failures"], one["has_fix"]) for one in report["top_errors"]] == [(2, True)]
+
+
+def test_an_archived_fix_answers_when_its_error_returns_unless_a_person_erased_it(project, cli):
+    write(project, line(days=100), line(fix=""))
+    cli("collapse")
+    assert known_fix(project, row()["error"]).fix == "prune"
+    cli("correct", Record(**row()).id, "")
+    assert known_fix(project, row()["error"]) is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "seen", "matches"),
+    [
+        ("rate limit 429", "urllib.error.HTTPError: HTTP Error 429: Too Many Requests", True),
+        ("rate limit 429", "SyntaxError: invalid syntax (limit.py, line 429)", False),
+        ("missing plugin auth", "Error: the plugin authors is missing", False),
+    ],
+)
+def test_a_terse_error_needs_each_of_its_words(typed, seen, matches):
+    assert bool(ErrorIndex([typed]).matches(seen)) is matches
 
 
 def test_a_terse_question_finds_a_whole_error_and_no_match_says_so(project, cli):

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from yaoki.memory.matching.matcher import ErrorIndex
+from yaoki.memory.matching.matcher import ErrorIndex, implied_words
 from yaoki.memory.matching.signatures import signature
 
 # Paths and word endings may differ between two wordings of an error.
@@ -17,7 +17,10 @@ def first_wordings(errors: Iterable[str]) -> dict[str, str]:
     """Map each error to the signature of the first one that it matches, which may be itself."""
     signatures = {error: signature(error) for error in errors}
     examples = {known: error for error, known in reversed(signatures.items())}
-    stems = {known: frozenset(_STEM.findall(_PATH.sub("", known))) for known in examples}
+    stems = {
+        known: frozenset(_STEM.findall(f"{_PATH.sub('', known)} {implied_words(error)}"))
+        for known, error in examples.items()
+    }
     uses = Counter(stem for found in stems.values() for stem in found)
     having: dict[object, list[str]] = defaultdict(list)
     by_rarest: dict[object, list[str]] = defaultdict(list)

@@ -39,9 +39,11 @@ _EXPLANATION_WORDS = 18
 _MAY_BE_CUT_CHARS = 250
 _WORDS_BEFORE_CUT = 30
 # A few plain words, as a person sums up an error: "rate limit 429".
-_TERSE = re.compile(r"[a-z\d-]+(?: [a-z\d-]+){1,4}")
+_TERSE = re.compile(r"[a-z\d-]+(?:,? \(?[a-z\d-]+\)?){1,4}")
 _PLAIN_WORD = re.compile(r"[a-z]+|\d+")
-_SHORTEST_STEM = 4
+_EXCEPTION = re.compile(r"\b[A-Z][A-Za-z]+(?=Error|Exception)")
+_CAPITALISED = re.compile(r"[A-Z][a-z]+")
+_ENDINGS = ("", "s", "es", "d", "ed", "ing")
 _GENERIC_START = re.compile(r"(?:indentation|tab|syntax)error\b")
 _TEST_WORD = re.compile(r"tests?|passed|skipped|warnings?|errors|in|of|out|some|build|checks?")
 
@@ -72,10 +74,11 @@ class ErrorIndex:
     def _by_words(self, said: list[str], *, is_one_line: bool) -> Iterator[int]:
         """Yield the terse errors whose words a line has, and those that have a terse line's."""
         asked = _terse_words(said[0]) if is_one_line else []
-        for position in reversed(range(len(self._errors))):
-            error = self._errors[position]
-            words = _terse_words(error)
-            if _has_all(error, asked) or any(_has_all(line, words) for line in said if words):
+        for position, error in reversed(list(enumerate(self._errors))):
+            typed = _terse_words(error)
+            if (asked and _has_all(error, asked)) or (
+                typed and any(_has_all(line, typed) for line in said)
+            ):
                 yield position
 
     def _also_shown(self, own: str, lines: list[Line]) -> Iterator[str]:
@@ -106,6 +109,12 @@ def is_generic(error: str) -> bool:
     )
 
 
+def implied_words(line: str) -> str:
+    """Return words that a person would use for the error, such as "rate limit" for a 429."""
+    words = _CAPITALISED.findall(" ".join(_EXCEPTION.findall(line)))
+    return " ".join(words).lower() + " rate limit" * ("too many requests" in line.lower())
+
+
 def _terse_words(error: str) -> list[str]:
     if not _TERSE.fullmatch(text := error.lower().rstrip(".")):
         return []
@@ -115,14 +124,13 @@ def _terse_words(error: str) -> list[str]:
 
 def _has_all(line: str, words: list[str]) -> bool:
     """Return whether the line has each word, in any order and with any ending."""
-    if not words or words[0] not in (line := line.lower()):
-        return False
-    present = _PLAIN_WORD.findall(line)
-    return all(
-        word in present
-        or (len(word) >= _SHORTEST_STEM and any(one.startswith(word) for one in present))
-        for word in words
-    )
+    present = _plain_words(line)
+    return all(any(word + ending in present for ending in _ENDINGS) for word in words)
+
+
+@lru_cache(maxsize=4096)
+def _plain_words(line: str) -> frozenset[str]:
+    return frozenset(_PLAIN_WORD.findall(f"{line.lower()} {implied_words(line)}"))
 
 
 def _paths_agree(one: str, other: str) -> bool:

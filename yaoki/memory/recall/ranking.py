@@ -12,6 +12,7 @@ from functools import cached_property
 from yaoki.memory.ledger.record import Record, is_observed, lesson_key, withhold_harm
 from yaoki.memory.matching.matcher import ErrorIndex
 from yaoki.memory.recall.usage import Usage
+from yaoki.memory.recall.usefulness import edits_a_file
 from yaoki.util.text import one_line
 
 Dated = tuple[datetime, Record]
@@ -35,6 +36,11 @@ _FILLER = re.compile(
     "|was|we|with|you|your|all|any|no|not|what|when|which|each|new|use|can|has|have|will|should"
     # Most records have these words, whatever work they come from.
     "|run|add|change|edit|write|fix|file|files|error|errors|fail|failed|line|command"
+)
+# Prompts for unrelated work share these, so they relate nothing. They can still be searched for.
+_ANY_WORK = re.compile(
+    "build|test|check|make|update|create|report|script|read|open|find|get|set|work|code|data"
+    "|project|folder|directory|page|list|name|miss|found|bad|load|valid|up|out|one|only|into"
 )
 
 
@@ -75,7 +81,8 @@ class Request:
         labels = " ".join({label for one in typed for label in (one.tool, *one.tags)})
         if set(keywords(labels)) & set(self.words):
             return True
-        shared = sum(mentions(error.text, word) for word in self.words)
+        telling = (word for word in self.words if not _fits_any_work(word))
+        shared = sum(mentions(error.text, word) for word in telling)
         return shared >= min(len(self.words) / _MOST_QUERY_WORDS, _ENOUGH_SHARED_WORDS)
 
     @cached_property
@@ -118,9 +125,9 @@ class ErrorHistory:
 
     @property
     def is_general(self) -> bool:
-        """Whether it is tied to no one task: it was typed without one, or several have met it."""
+        """Whether it has no task, or several tasks have met it and its fix edits no file."""
         tasks = {record.task for _, record in self.occurrences}
-        return "" in tasks or len(tasks) > 1
+        return "" in tasks or (len(tasks) > 1 and not edits_a_file(self.candidate))
 
 
 def by_error(records: Iterable[Dated]) -> list[ErrorHistory]:
@@ -245,6 +252,10 @@ def mentions(folded: str, word: str) -> bool:
     if word not in folded:
         return False
     return not word[0].isascii() or bool(re.search(f"(?<![a-z]){re.escape(word)}", folded))
+
+
+def _fits_any_work(stem: str) -> bool:
+    return any(_ANY_WORK.fullmatch(word) or _FILLER.fullmatch(word) for word in (stem, f"{stem}e"))
 
 
 def _parts(stem: str) -> list[str]:

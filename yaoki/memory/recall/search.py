@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import islice
 
 from yaoki.config.project import Project
+from yaoki.memory.ledger.file import LedgerFile
 from yaoki.memory.ledger.line_file import LineFile
 from yaoki.memory.ledger.record import Record, has_expired, redacted, withhold_harm
 from yaoki.memory.ledger.store import Forgotten
@@ -104,8 +105,19 @@ def ask_for_fix(project: Project, error: str) -> str | None:
 
 
 def records_of_error(project: Project, output: str) -> list[Record]:
-    """Return the error's records of any age, best first; from the archive if none is live."""
+    """Return the error's records of any age, best first.
+
+    The archive answers if no record is live, or if it has a fix and no live record settles that.
+    """
     ledger = read_ledger(project)
+    live = _matching(ledger, ledger.live, output)
+    if any(record.fix or record.corrected for record in live):
+        return live
+    archived = _matching(ledger, ledger.archive, output)
+    return [archived[0], *live] if live and archived and archived[0].fix else live or archived
+
+
+def _matching(ledger: Transaction, file: LedgerFile, output: str) -> list[Record]:
     error = error_line(output)
     words = _STABLE_WORD.findall(signature(error))
     words = sorted(dict.fromkeys(words), key=len, reverse=True)[:_MOST_ERROR_WORDS]
@@ -116,22 +128,13 @@ def records_of_error(project: Project, output: str) -> list[Record]:
         corrected, has_fix, time = precedence(dated)
         return corrected, has_fix, wording(dated[1].error) == worded, time
 
-    for file in (ledger.live, ledger.archive):
-        known = _dated(ledger, shortlist(file, since=date.min, words=words))
-        matches = [known[at] for at in ErrorIndex(one.error for _, one in known).matches(output)]
-        if matches:
-            judged = ((time, _judged(one, output)) for time, one in matches)
-            ordered = [
-                sorted(one.occurrences, key=sort_key, reverse=True) for one in by_error(judged)
-            ]
-            # An answer comes before the bare fact that the error has been seen.
-            ordered.sort(key=lambda records: not records[0][1].fix)
-            return [record for records in ordered for _, record in records]
-    return []
-
-
-def _judged(record: Record, output: str) -> Record:
-    return withhold_harm(without_useless_fix(record, output))
+    known = _dated(ledger, shortlist(file, since=date.min, words=words))
+    matches = (known[at] for at in ErrorIndex(one.error for _, one in known).matches(output))
+    judged = ((time, withhold_harm(without_useless_fix(one, output))) for time, one in matches)
+    ordered = [sorted(one.occurrences, key=sort_key, reverse=True) for one in by_error(judged)]
+    # An answer comes before the bare fact that the error has been seen.
+    ordered.sort(key=lambda records: not records[0][1].fix)
+    return [record for records in ordered for _, record in records]
 
 
 def _fresh(ledger: Transaction, records: Iterable[Record]) -> list[Dated]:

@@ -10,6 +10,7 @@ _ONLY_A_RECOVERY = re.compile(r"[^;`]* got the agent going again\.?")
 _EDITED_FILE = re.compile(
     r"(?i)(?:^|, then )(?:in|edit|write|rewrite|change|update) `?(?:[\w./-]*/)?([\w.-]+\.\w+)"
 )
+_EDITING_COMMAND = re.compile(r"\b(?:sed|perl) (?:-\w+ )*-\w*i|\b(?:patch|git apply) | >>? ?\w")
 # The watchdog's own words name a call in backticks, or quote the check.
 _NAMES_A_CAUSE = re.compile(r"`|check failed: ")
 
@@ -27,6 +28,12 @@ def without_useless_fix(record: Record, output: str = "") -> Record:
     if edit and edit[1] not in output and is_generic(record.error):
         return replace(record, fix="")
     return record
+
+
+def edits_a_file(record: Record) -> bool:
+    """Return whether the observer's fix changes a file, which other work may never touch."""
+    patterns = (_EDITED_FILE, _EDITING_COMMAND)
+    return not _is_a_persons(record) and any(one.search(record.fix) for one in patterns)
 
 
 def is_worth_a_place(record: Record) -> bool:

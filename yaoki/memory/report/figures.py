@@ -127,21 +127,23 @@ def _redacted(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
 
 
 def _failures(project: Project, records: list[Record]) -> pl.DataFrame:
-    """Return a row for each line. `count` is ignored, as the lines that it counts are archived."""
+    """Return a row for each line, under the signature of its error's first wording.
+
+    `count` is ignored, as the lines that it counts are archived.
+    """
     first = first_wordings(record.error for record in records)
     rows = [
         (
             _month(project, record.time(project)),
-            record.signature,
             first[record.error] or record.signature,
             record.error,
             tag_set(record),
         )
         for record in records
     ]
-    schema = dict.fromkeys(("month", "signature", "first_wording", "error", "tag_set"), pl.String)
+    schema = dict.fromkeys(("month", "signature", "error", "tag_set"), pl.String)
     frame = pl.DataFrame(rows, schema=schema, orient="row")
-    return frame.with_columns(is_first=pl.col("first_wording").is_first_distinct())
+    return frame.with_columns(is_first=pl.col("signature").is_first_distinct())
 
 
 def _months(failures: pl.DataFrame) -> pl.DataFrame:
@@ -157,7 +159,7 @@ def _months(failures: pl.DataFrame) -> pl.DataFrame:
 
 
 def _top_errors(failures: pl.DataFrame, records: list[Record]) -> pl.DataFrame:
-    errors = failures.group_by(signature="first_wording").agg(
+    errors = failures.group_by("signature").agg(
         error=pl.col("error").last(),
         failures=pl.len(),
         last_month=pl.col("month").max(),
