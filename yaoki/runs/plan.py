@@ -16,7 +16,8 @@ from yaoki.util.errors import InputError
 from yaoki.watch.outage_policy import FallbackKind
 from yaoki.workspace.git import Checkout
 
-_PASSED_TO_STEPS = ("agent", "model", "command", "limits", "watch_only")
+_OPTIONS_FOR_STEPS = {"agent", "model", "command", "limits", "watch_only"}
+_DEFAULTS_FOR_STEPS = {"workspace", "env_file", "permissions", "sandbox", "restart", "watch_only"}
 _MOST_LEVELS = 8
 _MOST_STEPS = 200
 
@@ -78,12 +79,24 @@ def _plan(
     limits, origins = limits_for(project, shown)
     job = (_as_step_of(parent.job, job) if parent else job).model_copy(update={"limits": limits})
     plan = RunPlan(project, request, job, shown.task, env, redactor, origins, checkout)
-    passed = {name: value for name, value in request.settings.items() if name in _PASSED_TO_STEPS}
     steps = (
-        _plan(project, RunRequest(job=name, settings=passed), plan, is_first=is_first and not index)
+        _plan(project, _step_request(plan, name), plan, is_first=is_first and not index)
         for index, name in enumerate(job.steps)
     )
     return replace(plan, steps=tuple(steps))
+
+
+def _step_request(parent: RunPlan, name: str) -> RunRequest:
+    """Give a step its parent's value where it has none of its own, and the run's options."""
+    step, defaults = named_job(parent.project, name), parent.project.settings.defaults
+    own = {
+        key
+        for key in step.model_fields_set
+        if key not in defaults.model_fields_set or getattr(step, key) != getattr(defaults, key)
+    }
+    inherited = parent.job.model_dump(mode="json", include=_DEFAULTS_FOR_STEPS - own)
+    options = {key: v for key, v in parent.request.settings.items() if key in _OPTIONS_FOR_STEPS}
+    return RunRequest(job=name, settings=inherited | options)
 
 
 def _count_steps(project: Project, path: Sequence[str]) -> int:
