@@ -11,6 +11,7 @@ from yaoki.ops.yaml_edit import YamlText
 SCALARS = st.sampled_from(
     [None, 1, True, "", "1", "a: b", "- x # y", "two\nlines", "夜, [z]", "0 *"]
 )
+LINE_ENDS = st.sampled_from(["\n", "\r\n", "\r"])
 VALUES = st.recursive(
     SCALARS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc"), inner),
@@ -26,7 +27,7 @@ def ways(value, keys=()):
 
 
 @settings(max_examples=120)
-@given(VALUES, st.sampled_from([True, False, None]), st.sampled_from(["\n", "\r\n"]), st.data())
+@given(VALUES, st.sampled_from([True, False, None]), LINE_ENDS, st.data())
 def test_an_edit_changes_that_one_value_in_any_style_and_under_any_alias(value, flow, end, data):
     shared = {"value": value}
     document = {"list": [shared, value], "again": shared}

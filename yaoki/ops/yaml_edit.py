@@ -15,8 +15,8 @@ import yaml
 Keys = Sequence[str | int]
 """The way to a value, such as `["deployments", 0, "name"]`."""
 
-_BLANK_LINE_AT_END = re.compile(r"(?<=\n)[ \t]*\r?\n\Z")
-_BLANK_LINE_OR_END = re.compile(r"[ \t]*(\r?\n|\Z)")
+_NEWLINE = re.compile(r"\r\n?|\n")
+_DASH = re.compile(r"(?<=[\r\n]) *(-)(?!\S)")
 
 
 @dataclass
@@ -68,7 +68,7 @@ class YamlText:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._newline = found[0] if (found := _NEWLINE.search(text)) else "\n"
 
     @property
     def anchors(self) -> Collection[str]:
@@ -201,28 +201,34 @@ class YamlText:
 
     def _remove_lines(self, start: int, end: int) -> None:
         """Remove from the line of `start`, and leave no two blank lines where there was one."""
-        head = self.text[: self._line_start(start)]
-        if _BLANK_LINE_OR_END.match(self.text, end):
-            head = _BLANK_LINE_AT_END.sub("", head)
-        self.text = head + self.text[end:]
+        start = self._line_start(start)
+        above = self._line_start(start - len(self._newline))
+        if not (self.text[above:start] + self._line_at(end)).strip():
+            start = above
+        self._splice(start, end, "")
 
     def _line_start(self, at: int) -> int:
-        return self.text.rfind("\n", 0, at) + 1 or int(self.text.startswith("\ufeff"))
+        return max(self.text.rfind(mark, 0, at) for mark in "\r\n\ufeff") + 1
 
     def _line_end(self, at: int) -> int:
-        return self.text.find("\n", at) + 1 or len(self.text)
+        return found.end() if (found := _NEWLINE.search(self.text, at)) else len(self.text)
+
+    def _line_at(self, start: int) -> str:
+        return self.text[start : self._line_end(start)]
 
     def _column(self, at: int) -> int:
         return at - self._line_start(at)
 
     def _dash_of(self, item: _Node) -> int:
-        return [*re.finditer(r"(?m)^ *(-)(?!\S)", self.text[: item.start])][-1].start(1)
+        return [*_DASH.finditer(self.text, 0, item.start)][-1].start(1)
 
     def _end_of_item(self, item: _Node) -> int:
         """Return the end of its last line, or of the comments that are indented under it."""
-        comments = re.compile(rf"( {{{self._column(self._dash_of(item)) + 1},}}#.*\n?)*")
+        indent = " " * (self._column(self._dash_of(item)) + 1)
         end = self._line_end(item.end)
-        return found.end() if (found := comments.match(self.text, end)) else end
+        while (line := self._line_at(end)).startswith(indent) and line.lstrip().startswith("#"):
+            end += len(line)
+        return end
 
 
 def quoted(text: str) -> str:
