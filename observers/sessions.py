@@ -47,7 +47,7 @@ def find_sessions(project: Project, env: Mapping[str, str]) -> list[Path]:
     gemini = Path(env.get("GEMINI_CLI_HOME") or home).expanduser() / ".gemini"
     logs = [
         *claude.glob("projects/*/*.jsonl"),
-        *claude.glob("projects/*/*/subagents/*.jsonl"),
+        *claude.glob("projects/*/*/subagents/**/*.jsonl"),
         *codex.glob("sessions/**/rollout-*.jsonl"),
         *codex.glob("archived_sessions/**/rollout-*.jsonl"),
     ]

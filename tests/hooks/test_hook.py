@@ -115,6 +115,14 @@ def test_a_session_is_observed_at_its_end_or_else_at_the_next_start(project, sen
     assert [bool(row["fix"]) for row in rows_in(project.ledger_file)] == [False, True]
 
 
+def test_a_call_that_worked_in_a_later_session_is_held_no_more(project, send, scratch_home):
+    write(project, KNOWN)
+    assert send("PreToolUse", **CALL)
+    later = write_session("claude", scratch_home, project.root, [("make sync", 0, "ok")], age_s=0)
+    send("SessionEnd", transcript_path=str(later))
+    assert send("PreToolUse", "two", **CALL) == ""
+
+
 def test_the_command_is_silent_on_bad_input_in_a_run_and_beside_a_locked_ledger(project, run_hook):
     write(project, "<<<<<<< HEAD\n", KNOWN)
     for stdin in (b"\xff", b"[]", b'{"hook_event_name": "PreToolUse", "tool_input": 3'):

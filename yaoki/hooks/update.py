@@ -59,7 +59,7 @@ def _transcripts(folders: list[Path]) -> list[Path]:
         each
         for path in paths
         if path.is_absolute() and path.is_file()
-        for each in (path, *path.with_suffix("").glob("subagents/*.jsonl"))
+        for each in (path, *path.with_suffix("").glob("subagents/**/*.jsonl"))
     ]
 
 
