@@ -15,9 +15,11 @@ from pathlib import Path
 import msgspec
 
 from yaoki.agents.supervised import was_supervised
+from yaoki.config.jobs import project_environment
 from yaoki.config.project import Project
 from yaoki.memory.ledger.record import Record
 from yaoki.observers.observe import observe_traces
+from yaoki.observers.worked_calls import note_worked_calls
 from yaoki.redaction.redactor import Redactor
 from yaoki.runs.store.record import RunFolder, RunRecord, past_runs
 from yaoki.small_model import SmallModel
@@ -82,7 +84,7 @@ def _is_inside(folder: str, project: Project) -> bool:
 @dataclass
 class Imported:
     records: list[Record] = field(default_factory=list)
-    observed: int = 0
+    observed: list[Path] = field(default_factory=list)
     growing: int = 0
     """Of the observed sessions, those that may still go on. Only their fixes were recorded."""
     supervised: int = 0
@@ -102,7 +104,7 @@ def observe_sessions(
 
     The files in `ended` are known to be complete, however recent they are.
     """
-    redactor, result, runs = Redactor(os.environ), Imported(), _SupervisedRuns(project)
+    redactor, result, runs = _redactor(project), Imported(), _SupervisedRuns(project)
     seen_file = project.state / "seen-sessions.json"
     if not (lock := try_lock(seen_file.with_suffix(".lock"), wait_s=_LOCK_WAIT_S)):
         raise InputError("Another process is observing this project's sessions. Try again later.")
@@ -122,7 +124,7 @@ def observe_sessions(
                 del seen[path.as_uri()]
                 note(str(error))
                 continue
-            result.observed += 1
+            result.observed.append(path)
             yield trace
 
     def is_growing(trace: Trace) -> bool:
@@ -142,10 +144,24 @@ def observe_sessions(
             is_growing=is_growing,
         )
         if not dry_run:
+            note_worked_calls(project, _opened(result.observed))
             write_atomically(seen_file, msgspec.json.encode(seen))
     finally:
         lock.release()
     return result
+
+
+def _redactor(project: Project) -> Redactor:
+    """Mask the values of the jobs' env files too, as a session may have printed them."""
+    with suppress(InputError):
+        return Redactor(project_environment(project))
+    return Redactor(os.environ)
+
+
+def _opened(paths: list[Path]) -> Iterator[Trace]:
+    for path in paths:
+        with suppress(InputError):
+            yield open_trace(path)
 
 
 def _read_versions(path: Path) -> _Versions:

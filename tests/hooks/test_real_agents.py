@@ -58,6 +58,19 @@ def trust_codex_hooks(project, home):
         config.write("\n".join(["", *lines, ""]))
 
 
+def set_up_gemini_cli(project, home):
+    """Save what Gemini CLI saves when the user picks a key and trusts the folder."""
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    }
+    (home / ".gemini").mkdir(exist_ok=True)
+    (home / ".gemini/settings.json").write_text(json.dumps(settings))
+    trusted = {str(project.root): "TRUST_FOLDER"}
+    (home / ".gemini/trustedFolders.json").write_text(json.dumps(trusted))
+
+
 def check_two_sessions(project, model, run_session):
     model.replies = [WRONG, RIGHT]
     run_session()
@@ -83,6 +96,8 @@ def test_by_day(agent, project, model, scratch_home, cli):
     install(project, agent)
     if agent == "codex":
         trust_codex_hooks(project, scratch_home)
+    elif agent == "gemini":
+        set_up_gemini_cli(project, scratch_home)
 
     def run_session():
         argv = [*PROGRAMS[agent], PROMPT]

@@ -13,6 +13,8 @@ from yaoki.agents.hook_protocol import AFTER_CALL, BEFORE_CALL, PROMPT, HookEven
 from yaoki.hooks.state import ENDED_FILE, TRANSCRIPT_FILE, WAIT_S, HookState
 from yaoki.memory.recall.held_calls import claim, session_folder, take_holds
 
+_PROMPTED_FILE = "prompted"
+
 
 def answer(event: HookEvent, state: HookState) -> None:
     session = session_folder(state.folder, event.text("session_id"))
@@ -39,8 +41,10 @@ def _answer_between_calls(event: HookEvent, state: HookState, session: Path) -> 
         state.start_update()
     elif event.name == "SessionStart":
         (session / ENDED_FILE).unlink(missing_ok=True)
+        if event.text("source") == "compact":  # the summary may have dropped the lessons
+            (session / _PROMPTED_FILE).unlink(missing_ok=True)
         state.start_update()
-    elif event.name in PROMPT and claim(session / "prompted"):
+    elif event.name in PROMPT and claim(session / _PROMPTED_FILE) and state.ledger_is_free():
         if any(session.parent.glob(f"*/{ENDED_FILE}")):  # its lessons are on their way
             state.wait_for_update()
         if lessons := _lessons(state, event.text("prompt")):

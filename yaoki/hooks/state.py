@@ -1,6 +1,7 @@
 """The hooks' files in the state folder, and the background process that keeps them current."""
 
 import fcntl
+import os
 import sys
 import time
 from contextlib import suppress
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 WAIT_S = 5
 """Hooks wait this long for an update, counted from its start, and then go on without it."""
+_LOCKED_S = 0.5
+_POLL_S = 0.02
 TRANSCRIPT_FILE = "transcript"
 ENDED_FILE = "ended"
 
@@ -46,10 +49,20 @@ class HookState:
 
         An outdated index is never used, as it may hold a lesson that has since been withdrawn.
         """
-        if not self._is_current() and self.wait_for_update() and not self._is_current():
+        if self._is_current():
+            return True
+        if self.ledger_is_free() and self.wait_for_update() and not self._is_current():
             self.start_update()
             self.wait_for_update()
         return self._is_current()
+
+    def ledger_is_free(self) -> bool:
+        """Return False if another process keeps the ledger's lock, which is on its folder."""
+        folder = os.open(self.root, os.O_RDONLY)
+        try:
+            return _is_unlocked_by(folder, time.time() + _LOCKED_S)
+        finally:
+            os.close(folder)
 
     def start_update(self) -> None:
         """Start `yaoki.hooks.update`, detached, since agents soon kill a hook that goes on."""
@@ -69,17 +82,20 @@ class HookState:
     def wait_for_update(self, wait_s: float = WAIT_S) -> bool:
         """Return True once no update runs, or False once the latest is `wait_s` old."""
         with suppress(FileNotFoundError), self._running_file.open() as running:
-            deadline = self._running_file.stat().st_mtime + wait_s
-            while True:
-                with suppress(BlockingIOError):
-                    fcntl.flock(running, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                if time.time() > deadline:
-                    return False
-                time.sleep(0.02)
+            return _is_unlocked_by(running.fileno(), self._running_file.stat().st_mtime + wait_s)
         return True
 
     def _is_current(self) -> bool:
         with suppress(OSError):
             return self.version_file.read_bytes() == self.version()
         return False
+
+
+def _is_unlocked_by(descriptor: int, deadline: float) -> bool:
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        if time.time() > deadline:
+            return False
+        time.sleep(_POLL_S)

@@ -21,6 +21,7 @@ from yaoki.traces.marks import HELD_MARK
 
 WRONG = {"command": "python a.py", "fix": "Run `python3 a.py` in place of `python a.py`."}
 NEEDS_STEP = {"command": "pytest -q", "fix": "Run `source .venv/bin/activate`."}
+NEEDS_BUILD = {"command": "./serve", "fix": "Run `make build`."}
 NEEDS_FOLDER = {"command": "npm test", "fix": "Run `cd /srv/site/web`."}
 
 
@@ -110,7 +111,11 @@ def test_the_latest_fix_decides_and_a_forgotten_one_is_gone(project, ask, cli):
     [
         (NEEDS_STEP, "ls", "pytest -q", "/", True),
         (NEEDS_STEP, "ls", "source .venv/bin/activate && pytest -q", "/", False),
-        (NEEDS_STEP, ". ./.venv/bin/activate", "pytest -q", "/", False),
+        (NEEDS_STEP, "ls", ". ./.venv/bin/activate; pytest -q", "/", False),
+        (NEEDS_STEP, "source .venv/bin/activate", "pytest -q", "/", True),
+        (NEEDS_BUILD, "ls", "./serve", "/", True),
+        (NEEDS_BUILD, "make build", "./serve", "/", False),
+        (NEEDS_FOLDER, "cd web && ls", "npm test", "/srv/site", True),
         (NEEDS_FOLDER, "ls", "npm test", "/srv/site", True),
         (NEEDS_FOLDER, "ls", "npm test", "/srv/site/web", False),
         (NEEDS_FOLDER, "ls", "cd web/ && npm test", "/srv/site", False),

@@ -22,6 +22,8 @@ _COMMAND_KEYS = ("command", "cmd", "CommandLine")
 _FOLDER_KEYS = ("cwd", "Cwd", "workdir", "dir_path", "directory")
 # The model words these afresh for every call.
 _WORDING_KEYS = ("description", "instruction", "justification", "toolaction", "toolsummary")
+# Each call gets a new shell, so these help only the commands of the same call.
+_ENDS_WITH_SHELL = re.compile(r"(?:cd|pushd|export|unset|source|\.|ulimit|\w+ activate|nvm use) ")
 
 
 class Hold(NamedTuple):
@@ -73,18 +75,18 @@ def take_holds(index_dir: Path, session_dir: Path, commands: list[str], cwd: str
 
     All are returned at once, so that the call runs when it is asked for again.
     """
-    steps = [step_name(command) for command in (f"cd {cwd}", *commands)]
     with (session_dir / _STEPS_FILE).open("a+", encoding="ascii") as steps_file:
         if holds := _look_up((index_dir / HOLDS_FILE).read_bytes(), commands):
             steps_file.seek(0)
-            taken = {*steps, *steps_file.read().split()}
+            taken = {*map(step_name, (f"cd {cwd}", *commands)), *steps_file.read().split()}
             holds = [
                 hold
                 for hold in holds
                 if hold.applies(commands, taken) and claim(session_dir / f"held-{hold.record_id}")
             ]
         if not holds:
-            steps_file.write(f"{' '.join(steps[1:])}\n")
+            lasting = (command for command in commands if not _ENDS_WITH_SHELL.match(command))
+            steps_file.write(f"{' '.join(map(step_name, lasting))}\n")
     return holds
 
 
