@@ -4,7 +4,11 @@ import pytest
 
 from tests.agents.installed import needs, of_type, rig_for, verdicts
 from yaoki.config.limits import Limits
+from yaoki.drill.fake_model.exchange import ToolCall
+from yaoki.drill.fake_model.openai import OpenAI
 from yaoki.drill.fake_model.script import Refuse, Run, Say
+from yaoki.runs.handover import snapshot
+from yaoki.runs.worklog import Worklog
 from yaoki.traces.events import StopMode
 from yaoki.util.errors import InputError
 from yaoki.watch.verdicts import Stop
@@ -70,6 +74,24 @@ def test_each_change_of_its_to_do_list_is_a_call(rig):
 
     assert [call.args["plan"] for call in of_type(events, "tool_start")] == plans[:2]
     assert len(of_type(events, "tool_end")) == 2
+
+
+def test_its_to_do_list_reaches_the_hand_over(rig, monkeypatch):
+    with (rig.folder / "home/.codex/config.toml").open("a") as config:
+        config.write("\n[tools.update_plan]\nenabled = true\n")
+
+    def update_plan(_, reply):
+        states = zip(("Build", "Ship"), reply.command.split(), strict=True)
+        return ToolCall("update_plan", {"plan": [{"step": n, "status": s} for n, s in states]})
+
+    monkeypatch.setattr(OpenAI, "shell_call", update_plan)
+    adapter, work = rig.adapter(), Worklog()
+    replies = Run("in_progress pending"), Run("completed pending")
+    for event in rig.run(adapter, adapter.start("Go."), *replies):
+        work.observe(event)
+
+    assert "[x] Build\n> [ ] Ship" in snapshot(work)
+    assert "Already done" not in snapshot(work)
 
 
 def test_a_fatal_error_has_its_status_and_is_no_retry_notice(rig):

@@ -45,6 +45,23 @@ def test_a_script_shows_its_command_and_the_exit_code_that_it_left_out(tmp_path)
     assert (describe_call(call), end.exit_code) == ('echo "hi"; false', 1)
 
 
+@pytest.mark.parametrize(
+    ("calls", "folder"),
+    [
+        (['cmd: "make", workdir: "/web"'], "/web"),
+        (['"workdir": "/web", "cmd": "make"', 'cmd: "ls", workdir: "/web"'], "/web"),
+        (['cmd: "make", workdir: "/web"', 'cmd: "ls"'], None),
+        (['cmd: "make", workdir: "/web"', 'cmd: "ls", workdir: "/api"'], None),
+    ],
+)
+def test_a_script_shows_the_folder_that_all_its_commands_share(tmp_path, calls, folder):
+    source = "".join(f"await tools.exec_command({{{call}}});" for call in calls)
+    row = codex("response_item", type="custom_tool_call", call_id="a", name="exec", input=source)
+    [call] = read(tmp_path, [row], "tool_start")
+
+    assert call.args.get("workdir") == folder
+
+
 def test_the_context_is_the_last_requests_and_is_forgotten_on_compaction(tmp_path):
     info = {"last_token_usage": {"input_tokens": 900}, "total_token_usage": {"input_tokens": 5000}}
     rows = [codex("event_msg", type="token_count", info=info), *codex_call("a", "ls", "")]

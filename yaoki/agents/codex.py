@@ -13,13 +13,12 @@ from yaoki.config.settings import Job, McpServer
 from yaoki.process.tail import FileTail, FileTails
 from yaoki.traces.events import Alive, ApiError, Compaction, Event, Model, ToolEnd, ToolStart
 from yaoki.traces.lines import json_object
-from yaoki.traces.readers.codex_logs import CodexExec, CodexRollout
+from yaoki.traces.readers.codex_logs import PLAN_TOOL, CodexExec, CodexRollout
 from yaoki.traces.readers.node import Node
 from yaoki.traces.readers.usage import CodexUsage
 from yaoki.util.errors import InputError
 
 _WORK = Model | ToolStart | ToolEnd | Compaction
-_PLAN_TOOL = "update_plan"
 _LOG_LAG_S = 1.0
 _PROMPT_CHARS = 1_000_000  # Codex refuses 2**20, and the lessons need room
 _HOOK_EVENTS = {"PreToolUse": "pre_tool_use", "PostToolUse": "post_tool_use"}
@@ -67,7 +66,7 @@ class Codex(InstalledAgent):
             yield from self._usage.read(row)
             for event in self._rollout.read(row):
                 if isinstance(event, _WORK):
-                    self._file_has_plan |= isinstance(event, ToolStart) and event.tool == _PLAN_TOOL
+                    self._file_has_plan |= _lists_plan(event)
                     yield event
                 elif isinstance(event, Alive) and event.sign == "stream":
                     yield Alive(sign="log")
@@ -102,7 +101,7 @@ class Codex(InstalledAgent):
         """Report a changed to-do list as a call, unless the session file has such calls."""
         if not self._file_has_plan and items.value != self._plan.value:
             self._plan, call_id = items, uuid.uuid4().hex[:8]
-            yield ToolStart(id=call_id, tool=_PLAN_TOOL, args={"plan": items.value})
+            yield ToolStart(id=call_id, tool=PLAN_TOOL, args={"plan": items.value})
             yield ToolEnd(id=call_id, ok=True)
 
     def _with_error_code(self, error: ApiError) -> Iterator[Event]:
@@ -211,6 +210,11 @@ def trust_in_hook(event_name: str, hook: Mapping[str, object]) -> dict[str, str]
     identity = {"event_name": event_name, "hooks": [{**hook, "async": False}]}
     canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return {"trusted_hash": f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"}
+
+
+def _lists_plan(event: Event) -> bool:
+    """Return whether a call gives the plan as data. A script gives it only as source code."""
+    return isinstance(event, ToolStart) and event.tool == PLAN_TOOL and "plan" in Node(event.args)
 
 
 def _can_be_read_only(path: str) -> bool:

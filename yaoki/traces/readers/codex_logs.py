@@ -8,6 +8,8 @@ from yaoki.traces.lines import json_object, json_value
 from yaoki.traces.readers.base import Reader, ToolResult
 from yaoki.traces.readers.node import Node
 
+PLAN_TOOL = "update_plan"
+
 _ARGUMENTS = {
     "command_execution": ("command",),
     "file_change": ("changes",),
@@ -21,7 +23,8 @@ _ROW_TYPES = {"thread.started", "turn.started", "turn.completed", "turn.failed"}
 _ENVELOPES = {"session_meta", "response_item", "event_msg", "turn_context"}
 _CALLS = {"function_call", "custom_tool_call", "local_shell_call"}
 _ADDED_BY_CODEX = re.compile(r"# AGENTS\.md|<[a-z]+_[a-z_]+>")
-_COMMAND_IN_SCRIPT = re.compile(r'\bcmd"?: ?("(?:[^"\\]|\\.)*+")')
+_TOOL_IN_SCRIPT = re.compile(r"\btools\.(\w+)\(")
+_ARGUMENT_IN_SCRIPT = re.compile(r'\b(cmd|workdir)"?: ?("(?:[^"\\]|\\.)*+")')
 
 _HEADER_STARTS = ("Chunk ID:", "Command:", "Exit code:", "Wall time", "Script ", "Process ")
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})\b", re.MULTILINE)
@@ -157,7 +160,7 @@ class CodexRollout(Reader):
             self._held = Model(text=self._held.text if self._held else "")
             yield from self.finish()
         self._reply_has_calls, self._exit_code = True, None
-        yield self._calls.start(item["call_id"].text, item["name"].text or "shell", _args(item))
+        yield self._calls.start(item["call_id"].text, _tool(item), _args(item))
 
     def _outcome(self, output: Node) -> ToolResult:
         outcome = parse_codex_result((output["content"] or output).prose)
@@ -203,16 +206,29 @@ class CodexRollout(Reader):
         return failure
 
 
+def _tool(call: Node) -> str:
+    """Return the tool's name. A script that only updates the plan is named so, as it is no work."""
+    name = call["name"].text or "shell"
+    in_script = set(_TOOL_IN_SCRIPT.findall(call["input"].text)) if name == "exec" else ()
+    return PLAN_TOOL if in_script == {PLAN_TOOL} else name
+
+
 def _args(call: Node) -> object:
     if "arguments" in call:
         return json_object(call["arguments"].text) or call["arguments"].value
     if "action" in call:
         return call["action"].value
     source = call["input"].text
-    quoted = _COMMAND_IN_SCRIPT.findall(source) if call["name"].text == "exec" else []
-    if commands := [command for each in quoted if (command := json_value(each))]:
-        return {"cmd": "\n".join(commands), "input": source}
-    return {"input": source}
+    found = _ARGUMENT_IN_SCRIPT.findall(source) if call["name"].text == "exec" else []
+    commands, folders = (
+        [value for key, quoted in found if key == wanted and (value := json_value(quoted))]
+        for wanted in ("cmd", "workdir")
+    )
+    if not commands:
+        return {"input": source}
+    in_one_folder = len(folders) == len(commands) and len(set(folders)) == 1
+    folder = {"workdir": folders[0]} if in_one_folder else {}
+    return {"cmd": "\n".join(commands), **folder, "input": source}
 
 
 def parse_codex_result(text: str) -> ToolResult:
