@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -61,6 +60,24 @@ def test_a_session_gets_the_lesson_once_at_each_moment(project, send):
     assert ["prune" in send(name, **fields) for name, fields in moments] == [True] * 3
     assert [send(name, **fields) for name, fields in moments] == [""] * 3
     assert ["prune" in send(name, "two", **fields) for name, fields in moments] == [True] * 3
+
+
+def test_the_lessons_come_again_after_a_compaction_but_not_after_a_resume(project, send):
+    write(project, KNOWN)
+    assert send("UserPromptSubmit", prompt="backup")
+    assert send("PreToolUse", **CALL)
+    send("SessionEnd")
+    send("SessionStart", source="resume")
+    assert send("UserPromptSubmit", prompt="backup") + send("PreToolUse", **CALL) == ""
+    send("SessionStart", source="compact")
+    assert "prune" in send("UserPromptSubmit", prompt="backup")
+
+
+def test_no_hook_waits_for_a_ledger_that_stays_locked(project, send, monkeypatch):
+    write(project, KNOWN)
+    monkeypatch.setattr(HookState, "wait_for_update", lambda _: pytest.fail("It waited."))
+    with transaction(project):
+        assert send("UserPromptSubmit", prompt="backup") + send("PreToolUse", **CALL) == ""
 
 
 @pytest.mark.parametrize(
@@ -128,12 +145,8 @@ def test_the_command_is_silent_on_bad_input_in_a_run_and_beside_a_locked_ledger(
     for stdin in (b"\xff", b"[]", b'{"hook_event_name": "PreToolUse", "tool_input": 3'):
         assert run_hook(stdin) == b""
     with transaction(project):
-        state = HookState(project.root, project.state)
-        state.folder.mkdir(exist_ok=True)
-        state.start_update()
-        os.utime(state.folder / "running.lock", (0, time.time() - 60))
         assert run_hook() == b""
-    assert state.wait_for_update(180)
+    update(HookState(project.root, project.state))
     assert run_hook(STATE_DIR="a", YAOKI_LEDGER="b") == b""
     assert json.loads(run_hook())["hookSpecificOutput"]["permissionDecision"] == "deny"
 

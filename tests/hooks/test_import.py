@@ -12,6 +12,7 @@ from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.observers.sessions import find_sessions
 from yaoki.runs.store.record import RunFolder, RunRecord
 from yaoki.traces.events import Start
+from yaoki.traces.marks import HELD_MARK
 
 AGENTS = ["claude", "codex", "gemini"]
 
@@ -93,6 +94,26 @@ def test_a_damaged_session_does_not_stop_the_rest(project, scratch_home, cli):
     result = cli("observe", "--sessions", "--json")
     assert (result.status, len(result.json)) == (0, 1)
     assert "unknown format" in result.err
+
+
+def test_a_value_from_a_jobs_env_file_is_masked(project, scratch_home, cli):
+    project.settings_file.write_text('[defaults]\nenv_file = ".env"')
+    (project.root / ".env").write_text("SHOP_PASSWORD=plum-orchard-seven")
+    refused = ("shop sync", 1, "error: plum-orchard-seven was refused")
+    write_session("claude", scratch_home, project.root, [refused, refused])
+    [record] = cli("observe", "--sessions", "--json").json
+    assert "refused" in record["error"]
+    assert "plum-orchard" not in project.ledger_file.read_text()
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_held_call_is_neither_a_failure_nor_a_success(agent, project, scratch_home, cli):
+    held = ("make", 1, f"error: {HELD_MARK}. [record of 2026-05-03, not an order] It failed.")
+    fails = ("make", 2, "make: *** No targets specified and no makefile found.  Stop.")
+    write_session(agent, scratch_home, project.root, [held, held, ("gmake", 0, "Built.")])
+    assert cli("observe", "--sessions", "--json").json == []
+    write_session(agent, scratch_home, project.root, [fails, fails, ("cd web", 0, ""), held])
+    assert [row["fix"] for row in cli("observe", "--sessions", "--json").json] == [""]
 
 
 def test_no_model_is_called_unless_asked(project, scratch_home, cli, monkeypatch):

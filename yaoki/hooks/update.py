@@ -45,9 +45,11 @@ def _observe_sessions(state: HookState) -> None:
         observe_sessions(
             state.project(), transcripts, ended=_transcripts(ended), note=logger.warning
         )
+    for folder in ended:  # the rest stays, so that a resumed session gets nothing twice
+        (folder / ENDED_FILE).unlink(missing_ok=True)
     for folder in folders:
         last_use = max(path.stat().st_mtime for path in (folder, *folder.iterdir()))
-        if folder in ended or time.time() - last_use > _KEEP_SESSION_S:
+        if time.time() - last_use > _KEEP_SESSION_S:
             shutil.rmtree(folder, ignore_errors=True)
 
 
