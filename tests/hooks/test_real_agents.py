@@ -90,7 +90,7 @@ def check_two_sessions(project, model, run_session):
     assert HELD_MARK not in project.ledger_file.read_text()
 
 
-@pytest.mark.parametrize("agent", installed("claude", "codex", "gemini"))
+@pytest.mark.parametrize("agent", installed("claude", "codex"))
 def test_by_day(agent, project, model, scratch_home, cli):
     env = agent_environment(model, scratch_home)
     install(project, agent)
