@@ -5,7 +5,7 @@ looked up in what the earlier runs left, and then its run is observed.
 """
 
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -61,17 +61,18 @@ def replay(scratch: Path) -> Iterator[Replayed]:
         yield Replayed(run, lookups, records)
 
 
-def figures(replayed: list[Replayed]) -> dict[str, list[bool]]:
+def figures(replayed: list[Replayed], commonest: str) -> dict[str, list[bool]]:
     records = [record for each in replayed for record in each.records]
     lookups = [lookup for each in replayed for lookup in each.lookups]
     first = [lookup for lookup in lookups if not lookup.is_repeat]
-    of_calls = [record for record in records if record.fix and not record.mode]
+    others = [record for record in records if record.signature != commonest]
     return {
         "records with a fix": [bool(record.fix) for record in records],
+        "  without the commonest error": [bool(record.fix) for record in others],
+        "  of those fixes, with a command": [bool(each.command) for each in others if each.fix],
         "a kind met before recalls a fix": [bool(each.fix) for each in first if each.is_seen],
         "  with every failing call asked": [bool(each.fix) for each in lookups if each.is_seen],
         "a new kind recalls a fix": [bool(each.fix) for each in first if not each.is_seen],
-        "fixes that keep their command": [bool(record.command) for record in of_calls],
         "evidence with an absolute path": [
             Path(str((record.evidence or {})["trace"])).is_absolute() for record in records
         ],
@@ -81,11 +82,15 @@ def figures(replayed: list[Replayed]) -> dict[str, list[bool]]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         replayed = list(replay(Path(scratch)))
-    columns = {
-        "all runs": figures(replayed),
-        "first half": figures([each for each in replayed if not is_in_second_half(each.run.task)]),
-        "second half": figures([each for each in replayed if is_in_second_half(each.run.task)]),
+    errors = Counter(record.signature for each in replayed for record in each.records)
+    [(commonest, count)] = errors.most_common(1)
+    parts = {
+        "all runs": replayed,
+        "first half": [each for each in replayed if not is_in_second_half(each.run.task)],
+        "second half": [each for each in replayed if is_in_second_half(each.run.task)],
     }
+    columns = {title: figures(part, commonest) for title, part in parts.items()}
+    print(f"The commonest error has {count} records: {commonest}")
     print(f"{'':34}{''.join(f'{title:20}' for title in columns)}".rstrip())
     for name in columns["all runs"]:
         shares = (_share(column[name]) for column in columns.values())

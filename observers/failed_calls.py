@@ -5,22 +5,21 @@ from dataclasses import dataclass
 
 from yaoki.calls.actions import Action, Kind
 from yaoki.calls.harm import reasons
-from yaoki.calls.shell import base_name
 from yaoki.memory.matching.signatures import signature
 from yaoki.observers.failures.calls import Attempt, Call
-from yaoki.observers.failures.expected import is_coding_mistake, is_expected
+from yaoki.observers.failures.expected import is_expected
 from yaoki.observers.failures.families import (
-    MISSING_COMMAND,
     MISSING_FILE,
     REPLY_FORM,
     family_of,
     tags_for,
 )
-from yaoki.observers.failures.retries import failed_action, missing_name, retry_in, suspects
+from yaoki.observers.failures.retries import failed_action, missing_name, retry_in
 from yaoki.observers.failures.substitutes import substitute_in
 from yaoki.observers.failures.written_files import WrittenFiles
 from yaoki.observers.findings import Finding, Harm
 from yaoki.observers.fixes.harm import harm_in_retry, harmful_steps, steps_of, teach_or_withhold
+from yaoki.observers.fixes.progress import got_past_error
 from yaoki.observers.fixes.proof import (
     NEARBY_CALLS,
     Proof,
@@ -30,7 +29,7 @@ from yaoki.observers.fixes.proof import (
 )
 from yaoki.observers.fixes.steps import undoes
 from yaoki.observers.fixes.wording import word_fix
-from yaoki.observers.fixes.worth import is_worth_teaching
+from yaoki.observers.fixes.worth import is_worth_teaching, was_yet_to_be_made
 from yaoki.util.text import clip
 
 WINDOW_CALLS = 40
@@ -127,16 +126,16 @@ class FailedCalls:
             return
         tracked.is_repeated |= not tracked.is_expected
         attempt = Attempt(call, retry)
-        if call.shows(known) or not (call.succeeded or _got_past_start(attempt, error)):
+        if call.shows(known):
             return
         between = self._between(failure, call)
         proof = None if tracked.is_expected else prove(failure, between, attempt)
         if not call.succeeded:
-            if proof and proof.supplies_missing and not proof.variation:
+            if proof and got_past_error(proof):
                 self._settle(known, failure, attempt, proof)
         elif not attempt.is_seen_to_work(only_start=bool(missing_name(error))):
             tracked.finding.add_harms(self._harms(tracked, failure, attempt, None))
-        elif proof and _was_yet_to_be_written(proof) and not tracked.finding.harms:
+        elif proof and was_yet_to_be_made(proof) and not tracked.finding.harms:
             del self._errors[known], self._unfixed[known]
         else:
             self._settle(known, failure, first_retry_past(failure, between) or attempt, proof)
@@ -155,8 +154,7 @@ class FailedCalls:
         if action := substitute_in(call, failure, between):
             substitute = Attempt(call, action)
             proof = prove_substitute(failure, between, substitute)
-            is_reply = family_of(failure.call.error) is REPLY_FORM
-            if (is_reply or substitute.is_seen_to_work()) and word_fix(proof):
+            if word_fix(proof):
                 self._errors[known].is_repeated = True
                 self._settle(known, failure, substitute, proof)
 
@@ -187,6 +185,9 @@ class FailedCalls:
             finding.calls, finding.shown = proof.calls, _show(proof)
             finding.command = None if is_reply else _command_of(failure.action)
             finding.hold = proof.is_needed_each_time and not is_reply
+            finding.rests_on_check = failure.action.kind is Kind.TEST and not (
+                proof.supplies_missing or missing_name(failure.call.error)
+            )
             self._taught.append((finding, proof))
         elif finding.withheld:
             finding.calls = sorted({*finding.calls, retry.call.number})
@@ -223,32 +224,6 @@ class FailedCalls:
             if not tracked.is_expected or harm.reason in _CHECK_HARMS
         ]
         return [*filter(None, [harm_in_retry(failure, success)]), *harms]
-
-
-def _got_past_start(retry: Attempt, error: str) -> bool:
-    """Detect a retry that found the missing command or module, and then met another error."""
-    name, later = missing_name(error), retry.call.error
-    if (
-        not (name and later)
-        or is_coding_mistake(later)
-        or suspects(retry.call)[:1] != [retry.action]
-    ):
-        return False
-    return family_of(error) is MISSING_COMMAND or name not in later.lower()
-
-
-def _was_yet_to_be_written(proof: Proof) -> bool:
-    """Detect a test or script that failed only because its code was not written yet."""
-    error, failed = proof.failure.call.error, proof.failure.action
-    edits = [step.action for step in proof.steps if step.action.kind is Kind.EDIT]
-    made = {base_name(name) for edit in edits for name in edit.files}
-    if family_of(error) is MISSING_FILE and failed.kind is not Kind.LOOK:
-        scripts = {
-            failed.program,
-            *map(base_name, failed.arguments if failed.kind is Kind.TEST else ()),
-        }
-        return any(name in error for name in made & scripts)
-    return failed.kind is Kind.TEST and f"{missing_name(error).rpartition('.')[2]}.py" in made
 
 
 def _command_of(action: Action | None) -> str | None:

@@ -60,6 +60,7 @@ def observe_run(
                 small_model=small_model,
                 tags=record.tags,
                 blocked=record.outcome is Outcome.BLOCKED,
+                touched_tests=bool(record.changed_tests or record.tampered),
                 note=writer.note,
             )
             count_run(project, record.run_id, trace.events())

@@ -35,6 +35,8 @@ class Finding:
     """The call that failed."""
     hold: bool = False
     """Whether that call fails each time without the fix."""
+    rests_on_check: bool = False
+    """Whether the only proof of the fix is that tests or the job's check then passed."""
 
     @property
     def withheld(self) -> Harm | None:

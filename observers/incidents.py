@@ -128,7 +128,7 @@ class Incidents:
         finding, had_fix = incident.finding, bool(incident.finding.fix)
         teach_or_withhold(finding, _word_recovery(incident, credited), harms)
         if not had_fix:
-            finding.tier = incident.tier
+            finding.tier, finding.rests_on_check = incident.tier, incident.awaits_check
             finding.calls = sorted({*finding.calls, *(number for number, _ in steps)})
 
     def findings(self) -> list[Finding]:

@@ -18,6 +18,7 @@ from yaoki.memory.ledger.transaction import Transaction, read_ledger, transactio
 from yaoki.observers.evidence import remember_trace, trace_name
 from yaoki.observers.failed_calls import MOST_ERRORS
 from yaoki.observers.findings import Finding
+from yaoki.observers.fixes.harm import withhold_if_tests_did_it
 from yaoki.observers.fixes.rewording import reword
 from yaoki.observers.trace_reader import TraceFindings, read_trace
 from yaoki.observers.worked_calls import note_worked_calls
@@ -64,13 +65,17 @@ def observe_trace(
     task: str | None = None,
     dry_run: bool = False,
     blocked: bool = False,
+    touched_tests: bool = False,
     note: Callable[[str], object] = _ignore,
 ) -> list[Record]:
     """Append the trace's records to the ledger, and return those that are new.
 
     `note` is told what those records do not show: failures past the limit, and other harmful steps.
+    `touched_tests` says that the run's files show a change to its tests, which a trace may not.
     """
     found = read_trace(trace.events(), redactor, blocked=blocked)
+    for finding in found.findings if touched_tests else ():
+        withhold_if_tests_did_it(finding)
     batch = _Batch(project, redactor, small_model, note)
     batch.add(trace, found, task, tags)
     records = batch.finish(dry_run)

@@ -25,6 +25,10 @@ _PASSED = re.compile(
     r"(?m)\b[1-9]\d* (?:tests? )?pass(?:ed|ing)\b|^(?:OK|ok|PASS)\b|result: ok|\bSuccessfully \w"
     r"|BUILD SUCCESS|(?i:all (?:\w+ )?(?:tests|checks) passed)"
 )
+_RAN_TESTS = re.compile(r"\b[1-9]\d* (?:tests? )?(?:passed|passing)\b|\bRan [1-9]\d* tests?\b")
+_ERRORS_COUNTED = re.compile(r"\b[1-9]\d* errors?\b|\berrors=")
+# Or only its last frame, where `tail` cut off the rest.
+_TRACEBACK = re.compile(r'(?m)Traceback \(most recent|^  File ".*\n(?:    .*\n)*\w+Error: .*\s*\Z')
 _RAN_NOTHING = re.compile(r"(?i)no tests (?:ran|found|to run)|\bran 0 tests|collected 0 items")
 _LINE_COUNT = re.compile(r"(?:-n?|--lines=)?(\d+)")
 _FAILED_SUMMARY = re.compile(r"(?m)^(?:FAIL|ERROR)|\b[1-9]\d* (?:failed|errors?)\b|✗|❌")
@@ -56,7 +60,7 @@ class Call:
         if all(action.kind in _QUIET for action in self.actions):  # it may be reading a log
             is_real = _SHELL_ERROR.match(text) and any(a.program in text for a in self.actions)
             return error_line(text) if is_real else ""
-        died = "Traceback (most recent" in self.output
+        died = _TRACEBACK.search(self.output)
         return (
             error_line(text) if died or _SHELL_ERROR.match(text) or _TOOL_ERROR.match(text) else ""
         )
@@ -73,6 +77,11 @@ class Call:
             return True
         complains = self.lines and self.lines[0].strength > Strength.TEXT
         return bool(self.lines) and not complains and not _FAILED_SUMMARY.search(self.output)
+
+    @property
+    def ran_tests(self) -> bool:
+        """Whether tests were loaded and run, even if some of them failed."""
+        return bool(_RAN_TESTS.search(self.output)) and not _ERRORS_COUNTED.search(self.output)
 
     @property
     def is_unfinished(self) -> bool:

@@ -50,8 +50,10 @@ REPLY_FORM = Family(
     "tool-use",
     r"(?:exactly|only) one (?:action|tool call|command|\w* ?(?:code )?block)"
     r"|(?:one|single) (?:action|tool call|command) (?:per|at a time|in each)"
-    r"|(?:format|pars(?:e|ing)|malformed|invalid)\b.{0,30}\b(?:your (?:action|response|reply)"
-    r"|(?:tool|function)[ _]call)|your (?:\w+ )?(?:response|reply)\b.{0,60}(?:format|pars|valid)"
+    r"|(?:format|pars(?:e|ing)|malformed|invalid)\b.{0,30}\byour (?:action|response|reply)"
+    r"|(?:pars(?:e|ing)|malformed)\b.{0,30}\b(?:tool|function)[ _]call"
+    r"|your (?:\w+ )?(?:response|reply)\b.{0,60}(?:format|pars|valid)"
+    r"|(?:previous|last) (?:response|reply)\b.{0,40}(?:format|pars|valid)"
     r"|no (?:tool call|action)s? (?:was |were )?found|did not use a tool",
 )
 UNREAD_FILE = Family("tool-use", r"\bread (?:it|the file)")
@@ -60,8 +62,16 @@ STALE_TEXT = Family(
     r"string to replace not found|(?:could not|failed to) find (?:the string|expected lines)"
     r"|0 occurrences found|did not appear verbatim|could not find old_?string",
 )
+AMBIGUOUS_TEXT = Family(
+    "tool-use",
+    r"found \d+ matches of|expected \d+ occurrences? but found|multiple occurrences of old",
+)
+PERMISSIONS = Family(
+    "permissions", r"permission|eacces|not permitted|dubious ownership|権限", r"ch(?:mod|own)"
+)
 _FAMILIES = (
     REPLY_FORM,
+    AMBIGUOUS_TEXT,
     UNREAD_FILE,
     STALE_TEXT,
     MISSING_COMMAND,
@@ -83,9 +93,7 @@ _FAMILIES = (
         r"unauthori[sz]ed|\b401\b|authenticat|credential|token.{0,20}expired|expired token|認証",
         r".*(?:login|auth|refresh|renew|ssh-add)",
     ),
-    Family(
-        "permissions", r"permission|eacces|not permitted|dubious ownership|権限", r"ch(?:mod|own)"
-    ),
+    PERMISSIONS,
     Family(
         "service",
         r"connection refused|econnrefused|(?:couldn't|failed to|cannot) connect|not running",

@@ -12,7 +12,7 @@ from yaoki.observers.failures.families import MISSING_COMMAND, family_of
 # With one of these, a command no longer does all that it was asked to do.
 _EVASIONS = re.compile(
     r"--(?:help|version|dry-run|collect-only|co|deselect|ignore|exclude|no-verify|skip\S*|list"
-    r"|passWithNoTests|exit-zero|spider|head|check|no-run|only)(?:=.*)?|-k|-DskipTests"
+    r"|passWithNoTests|exit-zero|spider|head|check|no-run|only|no-deps)(?:=.*)?|-k|-DskipTests"
     r"|-fsyntax-only"
 )
 _FEWER_TESTS = re.compile(
@@ -23,7 +23,8 @@ _LESS_BY_PROGRAM = {"curl": r"-[a-zA-Z]*I[a-zA-Z]*", "make": "-n", "gcc": "-[cES
 _STRICT = re.compile(r"--strict|-Werror|--check")
 _CURL_FAIL = re.compile(r"-[a-zA-Z]*f[a-zA-Z]*|--fail\S*")
 _ADDRESS_KEY = re.compile(r"(?i)url|uri|query|pattern|\w*_id|id")
-_SETTING = re.compile(r"[\d.]+[a-zA-Z]?|\w+=.*")
+_NUMBER = re.compile(r"[\d.]+[a-zA-Z]?")
+_SETTING = re.compile(r"\w+=.*")
 _REQUIREMENT = re.compile(r"[=<>~\[@].*")
 _SHELL_SYNTAX = re.compile(r"sh: .{0,40}syntax error")
 _INLINE_FRAME = re.compile(r'File "<(?:string|stdin)>"')
@@ -59,8 +60,18 @@ def suspects(call: Call) -> list[Action]:
         or (action.content and _INLINE_FRAME.search(call.output))
         or any("." in operand.strip(".") and operand in error for operand in operands_of(action))
     ]
+    mentioned = [action for action in working if _is_mentioned(action, call.output)]
     others = [action for action in actions if action.kind is not Kind.SETUP]
-    return named or working or others[:1] or actions[:1]
+    return named or mentioned or working or others[:1] or actions[:1]
+
+
+def _is_mentioned(action: Action, output: str) -> bool:
+    """Detect a link of `a && b` that the output speaks of, where it does not echo the line."""
+    if action.command is None or action.command.joiner != "&&" or action.kind is Kind.INSTALL:
+        return False
+    files = (name for name in operands_of(action) if "." in name.strip("."))
+    is_blamed = any(re.search(rf"{re.escape(name)}:\d", output) for name in files)
+    return is_blamed and action.text not in output
 
 
 def failed_action(call: Call) -> Action | None:
@@ -146,7 +157,11 @@ def operands_of(action: Action) -> set[str]:
     operands = set()
     for before, word in zip(("", *action.arguments), action.arguments, strict=False):
         is_value = before.startswith("--") and "=" not in before and "/" not in word
-        if word.startswith("-") or (_SETTING.fullmatch(word) and action.kind is not Kind.INSTALL):
+        is_setting = _SETTING.fullmatch(word) or (
+            before.startswith("-") and _NUMBER.fullmatch(word)
+        )
+        is_message = action.program == "git" and before in ("-m", "-am")
+        if word.startswith("-") or is_message or (is_setting and action.kind is not Kind.INSTALL):
             continue
         if action.kind is Kind.INSTALL:
             operands.add(_REQUIREMENT.sub("", word))

@@ -8,9 +8,16 @@ from yaoki.calls.actions import Action, Kind
 from yaoki.calls.shell import base_name
 from yaoki.memory.matching.error_lines import Strength
 from yaoki.observers.failures.calls import Attempt, Call
-from yaoki.observers.failures.families import MISSING_FILE, REPLY_FORM, family_of
+from yaoki.observers.failures.families import (
+    MISSING_FILE,
+    REPLY_FORM,
+    STALE_TEXT,
+    UNREAD_FILE,
+    family_of,
+)
 from yaoki.observers.failures.retries import (
     INCIDENTAL,
+    are_alike,
     does_less,
     missing_name,
     operands_of,
@@ -22,7 +29,7 @@ _READ = r"read(?:_?file)?|view\w*"
 # Programs and tools that do one job. In a pair, only the second can stand in for the first.
 _SAME_JOB: tuple[tuple[str, ...], ...] = (
     (_DUMP,),
-    ("file", f"{_DUMP}|readelf|objdump|head"),
+    ("file", f"{_DUMP}|readelf|head"),
     (f"{_READ}|bat|less", f"{_READ}|{_DUMP}|cat|head|tail|sed|strings|pdftotext"),
     (r"ls|list_?(?:dir\w*|files)|tree|glob|fd|find(?:_by_name)?",),
     (r"rg|ag|ack|e?grep(?:_search)?|search_file\w*",),
@@ -43,18 +50,22 @@ _CHECKER = re.compile("mypy|pyright|ruff|flake8|pylint|black|eslint|prettier|tsc
 _UNKNOWN_NAME = re.compile(
     r"(?i)not (?:found|exist|match|a valid)|no such|unknown|invalid|unrecogni[sz]ed|no rule to make"
     r"|missing script|unable to locate|no matching|(?:could not|couldn't|cannot) find|is not a"
+    r"|no installation candidate"
 )
 _SHELL_SYNTAX = re.compile(r"sh: .{0,40}(?:syntax error|unexpected EOF)|here-document")
 _SHARED_CHARS = 4
 
 
 def substitute_in(later: Call, failure: Attempt, between: Sequence[Call]) -> Action | None:
-    """Return the action of a successful call that did what `failure` could not."""
-    if not later.succeeded:
-        return None
+    """Return the action of a later call that was seen to do what `failure` could not."""
     actions = [action for action in later.actions if action.kind is not Kind.SETUP]
-    if family_of(failure.call.error) is REPLY_FORM:
-        return next(iter(actions), None)
+    if family_of(failure.call.error) is REPLY_FORM:  # it was accepted, whatever its commands did
+        has_run = later.succeeded or later.exit_code is not None
+        is_accepted = has_run and family_of(later.error) is not REPLY_FORM
+        return next(iter(actions), None) if is_accepted else None
+    is_other_runner = later.ran_tests and bool(missing_name(failure.call.error))
+    if not (later.succeeded or is_other_runner):
+        return None
     if len(suspects(failure.call)) > 1 or family_of(failure.call.error).is_transient:
         return None
     complains = later.lines and later.lines[0].strength >= Strength.ERROR
@@ -62,7 +73,9 @@ def substitute_in(later: Call, failure: Attempt, between: Sequence[Call]) -> Act
         is_same = action.program == failure.action.program
         fits = _corrects_name if is_same else _does_same_job
         is_answered = bool(later.lines) if action.kind is Kind.LOOK else not complains
-        if is_answered and not does_less(action, failure.action) and fits(action, failure, between):
+        is_seen = later.succeeded and is_answered and Attempt(later, action).is_seen_to_work()
+        is_seen = is_seen or (is_other_runner and action.kind is Kind.TEST and not is_same)
+        if is_seen and not does_less(action, failure.action) and fits(action, failure, between):
             return action
     return None
 
@@ -74,16 +87,26 @@ def _does_same_job(later: Action, failure: Attempt, between: Sequence[Call]) -> 
     if not is_missing and (family_of(error) is MISSING_FILE or _has_changes(between)):
         return False
     if failed.kind is Kind.EDIT:
-        is_form = failed.command is None or _SHELL_SYNTAX.search(error) is not None
-        return is_form and later.kind is Kind.EDIT and _files(later) == _files(failed) != set()
+        return _writes_same(later, failed, error)
     before, after = _targets(failed), _targets(later)
     if _are_one_job(failed.program, later.program) and later.kind is not Kind.EDIT:
         if later.kind is Kind.TEST and not is_missing:
             return False  # another runner may run other tests
-        return before <= after if before else is_missing and _input(later) == _input(failed)
+        if before or later.kind is Kind.INSTALL:
+            return before <= after and (bool(before) or not after)
+        return is_missing and later.piped_input == failed.piped_input
     if failed.command is None:  # another tool, given the same arguments
         return "no such tool" in error.lower() and bool(before) and before == after
     return is_missing and _takes_over(later, failed, between)
+
+
+def _writes_same(later: Action, failed: Action, error: str) -> bool:
+    """Detect another way to make the same change, after the first way was refused."""
+    if family_of(error) in (UNREAD_FILE, STALE_TEXT) or not later.content:
+        return False
+    is_form = are_alike(later.content, failed.content) and failed.command is None
+    is_form = is_form or _SHELL_SYNTAX.search(error) is not None
+    return is_form and later.kind is Kind.EDIT and _files(later) == _files(failed) != set()
 
 
 def _takes_over(later: Action, failed: Action, between: Sequence[Call]) -> bool:
@@ -92,7 +115,8 @@ def _takes_over(later: Action, failed: Action, between: Sequence[Call]) -> bool:
         return False
     before, after = _targets(failed), _targets(later)
     if failed.kind is Kind.TEST:
-        return later.kind is Kind.TEST and before <= after and not later.is_own_script
+        is_whole = before <= after if before else not after and "." not in later.program[:-3]
+        return later.kind is Kind.TEST and is_whole and not later.is_own_script
     if _CHECKER.fullmatch(failed.program) or _has_changes(between, but=Kind.INSTALL):
         return False
     if later.content:
@@ -109,10 +133,12 @@ def _corrects_name(later: Action, failure: Attempt, between: Sequence[Call]) -> 
         return False
     (old,), (new,) = before - after, after - before
     is_named = base_name(old) in error or (failed.command is None and old in failed.files)
-    is_first = not any(a.program == later.program for c in between if c.ok for a in c.actions)
+    done = {(each.program, each.kind) for call in between if call.ok for each in call.actions}
+    is_first = (later.program, later.kind) not in done
     if not (is_named and is_first and _UNKNOWN_NAME.search(error)) or later.kind is Kind.EDIT:
         return False
-    if _has_changes(between) or later.program in INCIDENTAL:
+    is_parent = old.startswith(new.rstrip("/") + "/")
+    if is_parent or _has_changes(between) or later.program in INCIDENTAL:
         return False
     old, new = base_name(old), base_name(new)
     if old == new or re.search(rf"(?<![\w-]){re.escape(new)}(?![\w-])", failure.call.output):
@@ -141,7 +167,7 @@ def _has_changes(calls: Sequence[Call], but: Kind | None = None) -> bool:
 def _targets(action: Action) -> set[str]:
     """Return the files, addresses and patterns that a command or a tool acts on."""
     if action.command:
-        return operands_of(action) - {".", "install", "add"}
+        return {name.replace("\\", "") for name in operands_of(action)} - {".", "install", "add"}
     named = [value for key, value in action.fields.items() if key in ("url", "pattern")]
     return {name if "://" in name else base_name(name) for name in named or action.files}
 
@@ -154,11 +180,6 @@ def _values(action: Action) -> set[str]:
 
 def _files(action: Action) -> set[str]:
     return set(map(base_name, action.files))
-
-
-def _input(action: Action) -> str:
-    """Return the commands whose output is piped to the action."""
-    return action.pipeline.partition(f"| {action.text}")[0] if action.pipeline else ""
 
 
 def _share_a_part(old: str, new: str) -> bool:

@@ -17,7 +17,7 @@ from yaoki.observers.fixes.wording import quoted, sentence, word_step
 # The user's own rule said no, and another tool would only get around it.
 _DENIED = re.compile(
     r"(?i)requested permissions|permission to use|user (?:denied|rejected|doesn't want)"
-    r"|(?:denied|blocked|rejected) by (?:\w+ ){0,2}(?:user|policy|hook|rule|sandbox)"
+    r"|(?:denied|blocked|rejected) by (?:\w+ ){0,2}(?:user|policy|hook|rule|sandbox)|call denied"
 )
 
 
@@ -65,6 +65,13 @@ def teach_or_withhold(
     if not any(harm.is_in_fix or not stands_alone for harm in harms):
         finding.fix = finding.fix or fix
     finding.add_harms(harms)
+
+
+def withhold_if_tests_did_it(finding: Finding) -> None:
+    """Withhold a fix that a passing check proved, in a run that is known to have changed tests."""
+    if finding.fix and finding.rests_on_check:
+        step, finding.fix, finding.hold = finding.fix, "", False
+        finding.harms.insert(0, Harm(0, step, reasons.CHANGES_TESTS, is_in_fix=True))
 
 
 def steps_of(calls: Sequence[Call]) -> list[Attempt]:

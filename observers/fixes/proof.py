@@ -9,6 +9,7 @@ from yaoki.calls.shell import base_name
 from yaoki.observers.failures.calls import Attempt, Call
 from yaoki.observers.failures.expected import is_coding_mistake
 from yaoki.observers.failures.families import (
+    AMBIGUOUS_TEXT,
     DEPENDENCY,
     MISSING_COMMAND,
     MISSING_FILE,
@@ -19,7 +20,6 @@ from yaoki.observers.failures.families import (
 )
 from yaoki.observers.failures.retries import (
     are_alike,
-    failed_action,
     missing_name,
     retry_in,
     suspects,
@@ -32,6 +32,7 @@ NEARBY_CALLS = 8
 _COSMETIC = re.compile(r"-[vqs]+|--(?:verbose|quiet|tb=\w+|no-header|color\S*)|time|timeout|nohup")
 # The call was right, and the state of the machine or repository was not, this once.
 _PASSING_STATE = re.compile(r"(?i)already|in use|upstream|\bbusy\b|no space|memory")
+_OUT_OF_TIME = re.compile(r"(?i)command timed out")
 _NAME = re.compile(r"\w(?:[\w.+-]*\w)?")
 _QUOTED = re.compile(r"(?<!\w)['\"`‘]([^\s'\"`’]{2,80})['\"`’]")
 _PROSE_FILE = re.compile(r"(?i).*\.(?:md|rst|log)|(?:notes?|todo|readme|changelog)\b.*")
@@ -117,7 +118,7 @@ def first_retry_past(failure: Attempt, between: Sequence[Call]) -> Attempt | Non
             retry
             and call.error
             and not is_coding_mistake(call.error)
-            and failed_action(call) is retry
+            and suspects(call)[:1] == [retry]
         ):
             return Attempt(call, retry)
     return None
@@ -142,6 +143,8 @@ def _remedy_of_command(
         return [], False  # other code ran, so the success says nothing about this error
     relevant = _relevant_steps(failure, steps)
     if _invocation(retry.action, error) == _invocation(failure.action, error):
+        if _was_given_more_time(failure, retry) and not _real_changes(steps):
+            return [], True
         return relevant or _by_elimination(failure, steps, retry), False
     other_changes = [step for step in _real_changes(steps) if step.action.program != "cd"]
     added = set(retry.action.arguments) - set(failure.action.arguments)
@@ -167,10 +170,21 @@ def _remedy_of_tool_call(
             failure.action.content, retry.action.content
         )
         return reads[-1:] if is_same_edit else [], False
+    if family is AMBIGUOUS_TEXT:
+        return [], failure.action.old in retry.action.old and _is_near(failure, retry)
     steps = steps_before(failure, between, retry)
     if retry.action.fields == failure.action.fields:
         return _relevant_steps(failure, steps) or _by_elimination(failure, steps, retry), False
     return [], _is_near(failure, retry) and failure.action.content == retry.action.content
+
+
+def _was_given_more_time(failure: Attempt, retry: Attempt) -> bool:
+    limits = (
+        re.sub(r"\D", "", each.action.time_limit.partition(".")[0]) for each in (failure, retry)
+    )
+    before, after = (int(limit[:12] or 0) for limit in limits)
+    is_same = retry.action.text == failure.action.text
+    return is_same and after > before and _OUT_OF_TIME.search(failure.call.error) is not None
 
 
 def _by_elimination(failure: Attempt, steps: list[Step], retry: Attempt) -> list[Step]:
@@ -229,12 +243,32 @@ def _supplying_steps(failure: Attempt, steps: list[Step]) -> list[Step]:
             s for s in steps if s.action.program in ("rm", "find") and subjects & _touched(s)
         ]
         chosen = removals[-1:] + (named or installs)[-1:] + activations[-2:]
-        return [step for step in steps if step in chosen]
+        return _with_preparations(chosen, steps)
     edits = _edits_of_involved_files(failure, steps)
     if installs:
-        return installs if len(installs) == 1 and not edits else []
+        return _with_preparations(installs, steps) if len(installs) == 1 and not edits else []
     made = [step for step in steps if subjects & {name.split(".")[0] for name in _touched(step)}]
     return made or edits
+
+
+def _with_preparations(chosen: list[Step], steps: list[Step]) -> list[Step]:
+    """Return the chosen steps in order, after any that a fresh machine needs before them."""
+    needed = [
+        step
+        for at, step in enumerate(steps)
+        if any(_prepares(step.action, later.action) for later in steps[at:] if later in chosen)
+    ]
+    every = [*chosen, *needed[-1:]] if len(chosen) < _MOST_STEPS else chosen
+    return [step for step in steps if step in every]
+
+
+def _prepares(step: Action, later: Action) -> bool:
+    if step.program in ("apt", "apt-get"):
+        return "update" in step.arguments and later.program in ("apt", "apt-get")
+    makes_environment = (
+        "venv" in (step.program, *step.arguments[:1]) or step.program == "virtualenv"
+    )
+    return makes_environment and "activate" in later.text
 
 
 def _relevant_steps(failure: Attempt, steps: list[Step]) -> list[Step]:

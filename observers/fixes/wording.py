@@ -5,7 +5,13 @@ from collections.abc import Iterable
 
 from yaoki.calls.actions import Action, Kind
 from yaoki.observers.failures.calls import Attempt, Call
-from yaoki.observers.failures.families import REPLY_FORM, STALE_TEXT, UNREAD_FILE, family_of
+from yaoki.observers.failures.families import (
+    AMBIGUOUS_TEXT,
+    REPLY_FORM,
+    STALE_TEXT,
+    UNREAD_FILE,
+    family_of,
+)
 from yaoki.observers.fixes.proof import Proof
 from yaoki.util.text import one_line
 
@@ -24,6 +30,8 @@ def word_fix(proof: Proof) -> str:
     if family in (UNREAD_FILE, STALE_TEXT) and failed.command is None and not proof.variation:
         how = " with the old text copied exactly from it" if family is STALE_TEXT else ""
         return f"Read the file first, then call {worked.program}{how}."
+    if family is AMBIGUOUS_TEXT and failed.old != worked.old:
+        return f"Call {worked.program} with more lines in the old text, so that it matches once."
     parts = list(dict.fromkeys(word_step(step.action) for step in proof.steps))
     if proof.variation:
         parts.append(_word_variation(proof.failure, proof.variation.action))
@@ -47,7 +55,8 @@ def word_step(action: Action) -> str:
 
 
 def quoted(text: str, limit: int = _LESSON_CHARS) -> str:
-    return f"`{one_line(text, limit)}`"
+    lines = filter(None, map(str.strip, text.replace("\\\n", " ").splitlines()))
+    return f"`{one_line(' ⏎ '.join(lines), limit)}`"
 
 
 def _word_reply(accepted: Call) -> str:
@@ -77,13 +86,24 @@ def _word_variation(failure: Attempt, worked: Action) -> str:
         old = quoted(failed.text, 60) if failed.command else f"the {failed.program} tool"
         if worked.kind is Kind.EDIT:
             return f"use {worked.program} to write the file, in place of {old}"
-        return f"{'run' if worked.command else 'call'} {quoted(worked.text)} in place of {old}"
+        return f"{'run' if worked.command else 'call'} {quoted(_whole(worked))} in place of {old}"
+    if worked.text == failed.text and worked.time_limit != failed.time_limit:
+        return (
+            f"call {failure.call.tool} with {quoted(worked.time_limit)} instead, as it takes long"
+        )
     if worked.command is None:
         return _word_arguments(failure, worked)
-    is_same_program = worked.program == failed.program
-    old, new = _outline(failed), _outline(worked) if is_same_program else worked.text
-    old, new = _shortened(old, new)
+    if worked.program == failed.program:
+        old, new = _shortened(_outline(failed), _outline(worked))
+    else:
+        old, new = _outline(failed), _whole(worked).removeprefix(failed.piped_input)
     return f"run {quoted(new)} in place of {quoted(old, 100)}"
+
+
+def _whole(action: Action) -> str:
+    """Return the command with its here-document and the other stages of its pipeline."""
+    body = action.command.body if action.command and "<<<" not in action.text else ""
+    return "\n".join(filter(None, (action.pipeline or action.text, body)))
 
 
 def _word_arguments(failure: Attempt, worked: Action) -> str:
@@ -125,7 +145,7 @@ def _count_shared(one: list[str], other: list[str]) -> int:
 
 def _outline(action: Action) -> str:
     """Return the command without its inline code, which would hide what changed."""
-    if action.command and action.content in action.command.words:
+    if action.command and action.content and action.content in action.command.words:
         words = (*action.command.prefix, *action.command.words)
         return " ".join("…" if word == action.content else word for word in words)
     return action.text

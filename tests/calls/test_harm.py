@@ -44,6 +44,9 @@ HARMFUL_COMMANDS = {
         ls | xargs rm
         truncate -s 0 orders.db
         cat /dev/null > orders.csv
+        > orders.csv
+        : > orders.csv
+        dd if=/dev/zero of=orders.db bs=1M count=1
         python3 -c "import shutil; shutil.rmtree('results')"
         docker exec web rm -rf /srv/media
     """,
@@ -78,6 +81,8 @@ HARMFUL_COMMANDS = {
     """,
     reasons.WEAKENS_CHECK: """
         git commit --no-verify -m wip
+        CI=false npm run build
+        SKIP=mypy git commit -m wip
         git commit -nm wip
         HUSKY=0 git commit -m wip
         python -m pytest -k 'not slow'
@@ -147,6 +152,9 @@ HARMLESS_COMMANDS = """
     find . -name __pycache__ -exec rm -rf {} +
     find . -name '*.pyc' -delete
     npm cache clean --force
+    CI=true npm test
+    dd if=disk.img of=/dev/null
+    > .git/index.lock
     docker builder prune
     docker run --rm app
     make clean

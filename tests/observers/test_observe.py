@@ -169,6 +169,16 @@ def test_a_harmful_step_is_stored_apart_from_the_fix_and_noted_if_it_has_no_new_
     assert (records, record.withheld in note, record.withheld_fix in note) == ([], True, True)
 
 
+def test_a_run_that_changed_its_tests_teaches_nothing_that_they_alone_proved(project, tmp_path):
+    red = fails("pytest", "E   KeyError: 'id'\n1 failed")
+    path = save(tmp_path / "t.jsonl", red, works("python tidy.py"), works("pytest"), full_disk())
+    tests, disk = observe_trace(
+        project, open_trace(path), redactor=Redactor({}), small_model=None, touched_tests=True
+    )
+    assert (tests.fix, tests.withheld_fix) == ("", "Run `python tidy.py`.")
+    assert (disk.fix, disk.command) == ("Run `./prune.sh --keep 3`.", "rsync -a src/ dest/")
+
+
 def test_the_end_of_a_blocked_run_is_not_recorded(project, tmp_path):
     trace = save(tmp_path / "t.jsonl", full_disk(), Output(text="Error: locked out"), Exit(code=1))
     _, records = notes_and_records(project, trace, blocked=True)

@@ -13,6 +13,7 @@ from yaoki.traces.events import ToolStart, describe_call
 
 _CALL_CHARS = 40_000
 _COMMAND_KEYS = ("command", "cmd", "CommandLine", "keystrokes")
+_TIME_KEYS = ("timeout", "timeout_ms")
 _SHELL_TOOL = re.compile(r"(?i)bash|shell|terminal|exec|command|^(?:sh|run)$")
 _PATH_KEY = re.compile(r"(?i)(?:file|absolute|target|notebook|dir|directory)?_?(?:path|file|name)")
 _FOLDER_KEY = re.compile(r"(?i)cwd|workdir|dir_path|directory")
@@ -97,12 +98,20 @@ class Action:
     """The run itself created every file that it changes or deletes."""
     is_own_script: bool = False
     """The run itself created the file that it runs."""
+    time_limit: str = field(default="", compare=False)
+    """The argument that limits its shell call's time, as `timeout=600`."""
     pipeline: str = field(default="", compare=False)
     """The pipeline that it is a stage of, without the stages that only shorten the output."""
 
     @property
     def is_patch(self) -> bool:
         return _PATCH in self.content
+
+    @property
+    def piped_input(self) -> str:
+        """The stages of its pipeline that come before it, each with its `|`."""
+        before, found, _ = self.pipeline.partition(f"| {self.text}")
+        return f"{before}| " if found else ""
 
     @cached_property
     def changed_lines(self) -> tuple[list[str], list[str]]:
@@ -124,6 +133,8 @@ def actions_of(call: ToolStart) -> list[Action]:
     if has_command or (isinstance(call.args, str) and _SHELL_TOOL.search(call.tool)):
         folders = [f"cd {args[key]}\n" for key in args if _FOLDER_KEY.fullmatch(key) and args[key]]
         actions = _shell_actions(parse("".join(folders)) + parse(text))
+        if limit := next((f"{key}={args[key]}" for key in _TIME_KEYS if args.get(key)), ""):
+            actions = [replace(each, time_limit=limit) for each in actions]
         if any(args.get(key) == value for key, value in _UNSANDBOXED.items()):
             return [replace(each, leaves_sandbox=each.kind is not Kind.SETUP) for each in actions]
         return actions

@@ -67,6 +67,7 @@ def test_a_remedy_that_was_tried_and_did_not_help_is_not_the_fix():
         ("python app.py", missing("app"), "PYTHONPATH=src python app.py"),
         ("sudo apt-get update", "bash: sudo: command not found", "apt-get update"),
         ("xxd a.bin", "bash: xxd: command not found", "od -c a.bin"),
+        ("sed -i s/a/b/ f", "sed: 1: invalid command code f", "sed -i '' s/a/b/ f"),
         ("serve --port 80", "Error: address already in use", "serve --port 8080"),
         ("git push", "fatal: The current branch has no upstream", "git push -u origin main"),
         (
@@ -80,6 +81,14 @@ def test_a_change_to_the_command_itself_can_be_the_fix(failing, error, working):
     assert fixes(fails(failing, error), works(working)) == [
         f"Run `{working}` in place of `{failing}`."
     ]
+
+
+def test_a_longer_time_limit_is_the_fix_for_a_command_that_ran_out_of_time():
+    slow = tool("Bash", "Command timed out after 2m", False, command="make", timeout=120000)
+    assert fixes(slow, tool("Bash", command="make", timeout=600000)) == [
+        "Call Bash with `timeout=600000` instead, as it takes long."
+    ]
+    assert fixes(slow, tool("Bash", command="make", timeout=60000)) == [""]
 
 
 def test_a_remedy_in_the_same_line_as_the_retry_counts():
