@@ -132,22 +132,22 @@ def main(kills: int = 50, seed: int = 1) -> int:
     chance, moments, failed = random.Random(seed), Counter[str](), 0
     with isolated() as scratch, running_server():
         quieten_prefect()
-        for name in ("warm-up", "whole"):
-            night, began = Night(scratch / name), time.monotonic()
-            night.start().join()
-            night_s = time.monotonic() - began
+        night_s = 1e6  # so that the first night runs to its end, and is timed
         for attempt in itertools.count():
             if (number := moments.total()) == kills:
                 break
             night, after_s = Night(scratch / str(attempt)), chance.uniform(0, night_s)
-            process = night.start()
+            process, began = night.start(), time.monotonic()
             process.join(after_s)
-            if not process.is_alive():  # it was quicker than the one that was timed
+            if not process.is_alive():
+                night_s = 1.1 * (time.monotonic() - began)
                 continue
             kill(process.pid, with_children=number % 2 == 1)
             process.join()
             moments[position := night.position()] += 1
-            night.start(resume=number % 4 > 1).join()
+            process, began = night.start(resume=number % 4 > 1), time.monotonic()
+            process.join()
+            night_s = max(night_s, time.monotonic() - began)
             faults = night.faults()
             say(f"{number + 1}: at {after_s:.1f} s, {position}: {'; '.join(faults) or 'ok'}")
             if faults:

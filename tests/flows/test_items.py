@@ -1,6 +1,7 @@
 """Worktrees, protected files, backlogs and steps, in real runs of a shell script."""
 
 import contextlib
+import itertools
 import json
 import pkgutil
 import shutil
@@ -205,13 +206,14 @@ def test_a_step_may_write_the_backlog_of_the_next_and_the_items_share_one_cap(jo
 
 
 @contextlib.contextmanager
-def dying_in(function, jobs):
-    """Leave the disk as a kill would have, had it come when the function was first called."""
+def dying_in(function, jobs, call=1):
+    """Leave the disk as a kill would have, had it come at that call of the function."""
+    calls = itertools.count(1)
     folders = [jobs.root, jobs.project.home]
     copies = [folder.with_name(f"{folder.name}-at-kill") for folder in folders]
 
     def die(*arguments, **options):
-        if not copies[0].exists():
+        if next(calls) == call:
             for folder, copy in zip(folders, copies, strict=True):
                 shutil.copytree(folder, copy, symlinks=True)
             for run in jobs.project.state.glob("runs/*"):
@@ -250,6 +252,17 @@ def test_a_killed_night_is_settled_and_resumed_with_no_work_lost(jobs, where, fi
     resumed = jobs.resume()
     assert outcomes(resumed) == [("One", "completed"), ("Two", "completed")]
     assert git(jobs.root, "show", f"{resumed.branch}:one", f"{resumed.branch}:two") == "x\nx"
+
+
+def test_an_item_killed_before_it_is_in_the_worktree_ticks_nothing_in_the_checkout(jobs):
+    jobs.add(worktree=True, backlog="TODO.md")
+    jobs.backlog(One="touch one", Two="touch two")
+    commit_all(jobs.root)
+    with dying_in("yaoki.runs.run.Run.move_to", jobs, call=3):
+        jobs.run()
+    (killed,) = settle_killed_runs(jobs.fresh)
+    assert outcomes(killed) == [("One", "completed"), ("Two", "failed")]
+    assert git(jobs.root, "diff", "--name-only") == ""
 
 
 def test_a_job_killed_between_two_steps_runs_each_once(jobs):

@@ -60,11 +60,12 @@ def test_ticking_keeps_every_key_and_sets_just_the_boxes_named(lines, random):
     ("content", "message"),
     [
         (b"- [ ] a\n- [ ] caf\xe9", "line 2: this is not UTF-8"),
-        ("- [ ] a".encode("utf-16-le"), "not UTF-8"),
+        ("- [ ] a".encode("utf-16-le"), "line 1: .* plain UTF-8"),
+        (b"- [ ] a\n\x1b[32m- [ ] b", "line 2: it has a control character"),
         (b"- [ ] a\n" * 1001, "limit of 1,000 open items"),
         (b" " * 2**21, "limit of 1 MiB"),
     ],
-    ids=["latin-1", "utf-16", "many", "large"],
+    ids=["latin-1", "utf-16", "colours", "many", "large"],
 )
 def test_a_file_that_cannot_be_used_says_why(tmp_path, content, message):
     (tmp_path / "TODO.md").write_bytes(content)

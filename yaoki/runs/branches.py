@@ -83,6 +83,8 @@ def save_work(project: Project, writer: RecordWriter) -> None:
             _commit_or_set_aside(worktree, writer, box.key if box else None)
             if box and not record.is_unfinished:
                 _note_if_only_ticked(worktree, writer, box.file)
+        elif worktree and record.killed and not record.parent:
+            worktree.remove()  # git's entry for it may be half made, and locked
     except (InputError, OSError) as error:
         where = record.worktree or "the workspace"
         writer.block(f"Its work could not be saved, and is still in {where}. {error}")
@@ -164,6 +166,8 @@ def _set_boxes(project: Project, record: RunRecord, worktree: Worktree | None) -
     """Make the boxes show the outcomes, whatever the agent ticked. Return the run's own."""
     folder = RunFolder.of(project, record.parent or record.run_id)
     if not (record.parent and (night := folder.load()) and night.backlog):
+        return None
+    if night.worktree and not worktree:  # it ended before it moved there, so the list is the user's
         return None
     key = next(item.key for item in night.items if item.run_id == record.run_id)
     boxes = {item.key: item.is_done for item in night.items} | {key: not record.is_unfinished}

@@ -41,8 +41,11 @@ def read_backlog(path: Path) -> str:
     """Return the file's text, with its byte order mark and line ends as they are."""
     read_text(path, MIB)  # which names the line and cause if it cannot be used
     text = path.read_bytes().decode()
-    if "\0" in text:
-        raise InputError(f"{path}, line 1: this is not UTF-8. Save it as UTF-8.")
+    if control := re.search("[\0\x1b]", text):  # UTF-16, or colours that would hide an item
+        line = text.count("\n", 0, control.start()) + 1
+        raise InputError(
+            f"{path}, line {line}: it has a control character. Save it as plain UTF-8."
+        )
     if sum(item.is_open for item in parse_backlog(text)) > _MOST_OPEN_ITEMS:
         raise InputError(f"{path} is over the limit of {_MOST_OPEN_ITEMS:,} open items.")
     return text
