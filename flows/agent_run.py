@@ -1,40 +1,49 @@
 """The flow of one run, as a worker starts it and as the library does."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.exceptions import PrefectHTTPStatusError
+from pydantic import WithJsonSchema
 
 from yaoki.config.jobs import RunRequest
 from yaoki.config.project import Project
 from yaoki.flows.supervision import supervise
-from yaoki.flows.tracking import earlier_try
+from yaoki.flows.tracking import current_flow_run, earlier_try
 from yaoki.runs.plan import plan_run
-from yaoki.runs.refusal import refuse
 from yaoki.runs.run import Run, open_run
-from yaoki.tasks.states import final_state
+from yaoki.runs.store.record import Outcome
+from yaoki.tasks.conclude import conclude, conclude_with
+from yaoki.tasks.refused import refuse_flow_run
+from yaoki.tasks.states import state_for
 from yaoki.util.errors import InputError
 
 _STARTS = 6
+# The form would hide a field that may be null behind a switch of types. Null is still accepted.
+_Text = Annotated[str | None, WithJsonSchema({"type": "string"})]
 
 
-@flow(name="agent-run", persist_result=False)
-def agent_run(project: str, job: str | None = None, prompt: str | None = None) -> State[None]:
-    """Run an agent under the watchdog.
+@flow(name="agent-run", description="Run an AI agent under yaoki's watchdog.", persist_result=False)
+def agent_run(project: str, job: _Text = "", prompt: _Text = "") -> State[None]:
+    """Run a job or a prompt, as a worker does for a deployment.
 
     Args:
         project: The absolute path of the project's folder.
-        job: A job in the project's yaoki.toml.
-        prompt: What to do. With a job as well, it borrows that job's settings.
+        job: The name of a job in the project's yaoki.toml. Give this, a prompt, or both.
+        prompt: What the agent should do. With a job as well, it borrows that job's settings.
     """
-    folder = Project.deployed_at(project)
-    request = RunRequest(job=job or None, prompt=prompt or None)
+    try:
+        folder = Project.deployed_at(project)
+    except InputError as error:
+        message = f"Error: It could not start. {error}\nNext: run it with another `project`."
+        return conclude_with(state_for(Outcome.BLOCKED, message))
+    request = RunRequest(job=(job or "").strip() or None, prompt=prompt or None)
     earlier = earlier_try(folder)
     try:
         plan = plan_run(folder, request)
     except InputError as error:
-        return final_state(refuse(folder, request, error))
+        return conclude(refuse_flow_run(current_flow_run(), folder, request, error), folder)
     resumed = earlier.run_id if earlier and earlier.is_unfinished else None
     return supervise(open_run(plan, resumed_from=resumed))
 

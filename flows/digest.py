@@ -1,29 +1,48 @@
 """The flow that sends the morning digest."""
 
+import contextlib
 from datetime import UTC, datetime
 
 from prefect import flow, get_client
+from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
+from prefect.exceptions import PrefectHTTPStatusError
 from prefect.runtime import flow_run
-from prefect.states import Completed
+from prefect.states import Completed, Failed
+from slugify import slugify
 
 from yaoki.config.project import Project
 from yaoki.ops.catch_up import CAUGHT_UP, catch_up_once
 from yaoki.ops.digest import compose_digest, send_digest
+from yaoki.tasks.conclude import conclude_with
+from yaoki.tasks.publish import fenced
+from yaoki.util.errors import InputError
 
 
-@flow(name="digest", persist_result=False)
+@flow(name="digest", description="Sum up every run since the last digest.", persist_result=False)
 def digest(project: str) -> State[None]:
-    """Send one message that sums up the night for all jobs.
+    """Send one message that sums up the night for all jobs, and keep it as an artifact.
 
     Args:
         project: The absolute path of the project's folder.
     """
-    folder = Project.deployed_at(project)
     due = flow_run.scheduled_start_time or datetime.now(UTC)
-    with catch_up_once(folder, "digest", due=due) as is_due:
-        if not is_due:
-            return Completed(name="Skipped", message=CAUGHT_UP)
-        title, body = compose_digest(folder, get_client(sync_client=True).request)
-        send_digest(folder, title, body)
-    return Completed(message=title)
+    try:
+        folder = Project.deployed_at(project)
+        with catch_up_once(folder, "digest", due=due) as is_due:
+            state = _deliver(folder) if is_due else Completed(name="Skipped", message=CAUGHT_UP)
+    except (InputError, ConnectionError) as error:
+        state = Failed(message=f"Error: {error}")
+    return conclude_with(state)
+
+
+def _deliver(project: Project) -> State[None]:
+    night = compose_digest(project, get_client(sync_client=True).request)
+    key = slugify(f"digest {project.root.name}")
+    with contextlib.suppress(PrefectHTTPStatusError):  # a busy server must not keep it back
+        create_markdown_artifact(fenced(f"{night.title}\n\n{night.body}"), key, "The digest")
+    if not project.settings.notify:
+        unsent = "It is under Artifacts. To have it sent, set `notify` in yaoki.toml."
+        return Completed(message=f"{night.title}. {unsent}")
+    send_digest(project, night)
+    return Completed(message=night.title)

@@ -30,9 +30,9 @@ from yaoki.runs.session import ProcessSession, Session
 from yaoki.runs.store.record import Outcome
 from yaoki.runs.workspace import Workspace
 from yaoki.tasks import run_steps
+from yaoki.tasks.conclude import conclude
 from yaoki.tasks.publish import publish
 from yaoki.tasks.server import server_is_up
-from yaoki.tasks.states import final_state
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
@@ -41,7 +41,7 @@ def supervise(run: Run) -> State[None]:
     with keep_awake(enabled=run.plan.project.settings.keep_awake), tracked_in_prefect(run):
         if reason := reason_to_skip(run):
             run.end(Outcome.SKIPPED, reason)
-            return final_state(run.record)
+            return conclude(run.record, run.plan.project)
         announce(run)
         alerts = Alerts(run)
         _carry_out(run, alerts)
@@ -53,7 +53,7 @@ def supervise(run: Run) -> State[None]:
         record_persons_fix(run)
         if server_is_up():
             publish(run, return_state=True)
-    return final_state(run.record)
+    return conclude(run.record, run.plan.project)
 
 
 def _carry_out(run: Run, alerts: "Alerts") -> None:
@@ -86,7 +86,7 @@ def _supervise_item(alerts: "Alerts", item: Run) -> None:
         else:
             _carry_out(run, alerts)
         observer.body(run)
-        return final_state(run.record)
+        return conclude(run.record, run.plan.project)
 
     assert item.parent
     name = f"{item.parent.record.item_kind} {item.record.run_id.partition('.')[2]}"

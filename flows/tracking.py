@@ -13,13 +13,14 @@ from prefect.exceptions import Pause
 
 from yaoki.config.project import Project
 from yaoki.config.settings import ADHOC
-from yaoki.flows.subflows import job_tag
 from yaoki.observers.finalize import settle_killed_runs
 from yaoki.runs.branches import prune_worktrees
 from yaoki.runs.run import Run
 from yaoki.runs.signals import cancellable_by_signal
 from yaoki.runs.store.history import prune, too_late
-from yaoki.runs.store.record import Outcome, RunRecord, past_runs
+from yaoki.runs.store.listing import list_runs
+from yaoki.runs.store.record import Outcome, RunRecord
+from yaoki.tasks.labels import label_flow_run, page_of
 from yaoki.tasks.server import forward_log, impatient_client, report_unreported
 
 _PAUSED = "It was paused in Prefect. Resume carries on from here."
@@ -31,13 +32,12 @@ _PAUSED_RUN_ENDS_S = 90
 @contextlib.contextmanager
 def tracked_in_prefect(run: Run) -> Iterator[None]:
     """Label the flow run, obey its buttons, and close the run on every path."""
-    flow_run, project = _flow_run(), run.plan.project
+    flow_run, project = current_flow_run(), run.plan.project
     run.writer.set_flow_run(str(flow_run.id), _due_time(run, flow_run))
     forward_log()
-    name = f"{run.plan.job.name}-{run.record.run_id}"
-    labels = sorted({job_tag(run), *run.plan.job.tags, *flow_run.tags})
     with contextlib.suppress(Exception), impatient_client() as client:
-        client.update_flow_run(flow_run.id, name=name, tags=labels)
+        label_flow_run(client, flow_run, run.record)
+        run.writer.update(link=page_of(client, flow_run))
     try:
         with contextlib.closing(run), cancellable_by_signal(run), _obeying_buttons(run, flow_run):
             settle_killed_runs(project)
@@ -53,9 +53,10 @@ def tracked_in_prefect(run: Run) -> Iterator[None]:
 
 def earlier_try(project: Project) -> RunRecord | None:
     """Return the run that this flow run made before Retry or Resume was pressed, once it ends."""
-    flow_run_id = str(_flow_run().id)
-    for folder, record in past_runs(project):
-        if record.flow_run_id == flow_run_id:
+    flow_run_id = str(current_flow_run().id)
+    for run in list_runs(project):
+        if run.flow_run_id == flow_run_id:
+            folder = run.folder
             if folder.is_live():
                 folder.request_cancel(_PAUSED)
                 folder.wait_for_end(_PAUSED_RUN_ENDS_S)
@@ -72,7 +73,7 @@ def reason_to_skip(run: Run) -> str | None:
     return is_late() or run.lock_job() or is_late()
 
 
-def _flow_run() -> FlowRun:
+def current_flow_run() -> FlowRun:
     context = FlowRunContext.get()
     assert context
     assert context.flow_run

@@ -19,7 +19,8 @@ from yaoki.runs.cost import spending_in
 from yaoki.runs.item_totals import add_up, joined_events, verdict_of
 from yaoki.runs.items import progress, success_of
 from yaoki.runs.run_alerts import alert_about, alert_due
-from yaoki.runs.store.record import Outcome, RunFolder, RunRecord, past_runs
+from yaoki.runs.store.listing import ListedRun, list_runs
+from yaoki.runs.store.record import Outcome, RunFolder, RunRecord
 from yaoki.runs.store.writer import RecordWriter
 from yaoki.runs.unread_events import append_unread_events
 from yaoki.small_model import SmallModel
@@ -83,7 +84,7 @@ def _observe_parent(project: Project, folder: RunFolder, writer: RecordWriter) -
 
 def settle_killed_runs(project: Project) -> list[RunRecord]:
     """Finish for the runs whose process died first, and alert their failures. No model is asked."""
-    unsettled = (folder for folder, seen in past_runs(project) if not _is_settled(seen))
+    unsettled = (run.folder for run in list_runs(project) if not _is_settled(run))
     return [record for folder in unsettled if (record := _settle_unless_live(project, folder))]
 
 
@@ -99,7 +100,7 @@ def _settle_unless_live(project: Project, folder: RunFolder) -> RunRecord | None
         lock.release()
 
 
-def _is_settled(record: RunRecord) -> bool:
+def _is_settled(record: RunRecord | ListedRun) -> bool:
     return record.observed or record.outcome is Outcome.SKIPPED
 
 

@@ -1,15 +1,19 @@
 """Publish a run's report as a Prefect artifact."""
 
 import re
+from uuid import UUID
 
-from prefect.artifacts import create_markdown_artifact
+from prefect import get_client
+from prefect.client.schemas.actions import ArtifactCreate
 from slugify import slugify
 
-from yaoki.runs.result import RunResult
+from yaoki.config.project import Project
+from yaoki.runs.account import Account, Line
 from yaoki.runs.run import Run
-from yaoki.runs.run_report import headline, sections
+from yaoki.runs.run_report import sections
+from yaoki.runs.store.record import RunRecord
 from yaoki.tasks.step import step
-from yaoki.util.text import one_line
+from yaoki.util.text import one_line, plain
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _LINK_START = re.compile(r"(?i):(?=//)|www(?=\.)|@")
@@ -17,18 +21,40 @@ _LINK_START = re.compile(r"(?i):(?=//)|www(?=\.)|@")
 
 @step("publish")
 def publish(run: Run) -> None:
-    result = RunResult.of(run.record, run.folder)
-    key = slugify(f"run {run.plan.project.root.name} {result.job}")
-    create_markdown_artifact(as_markdown(result), key, f"Run {result.run_id}")
+    artifact = report_artifact(run.record, run.plan.project, UUID(run.record.flow_run_id))
+    get_client(sync_client=True).create_artifact(artifact)
 
 
-def as_markdown(result: RunResult) -> str:
-    parts = [f"**{_escaped(headline(result))}**"]
-    for section in sections(result):
+def report_artifact(record: RunRecord, project: Project, flow_run_id: UUID) -> ArtifactCreate:
+    return ArtifactCreate(
+        key=slugify(f"run {project.root.name} {record.job}"),
+        type="markdown",
+        description=f"Run {record.run_id}",
+        data=as_markdown(Account.of(record, project, anywhere=True)),
+        flow_run_id=flow_run_id,
+    )
+
+
+def as_markdown(account: Account) -> str:
+    parts = [f"**{_escaped(account.headline)}**", *map(_paragraph, account.lines())]
+    for section in sections(account):
         items = [f"- {_escaped(line)}" for line in section.lines if line.strip()]
-        if body := "\n".join(items) or section.if_empty:
+        body = fenced("\n".join(section.lines)) if section.is_output and items else "\n".join(items)
+        if body := body or section.if_empty:
             parts += [f"### {section.heading}", body]
     return "\n\n".join(parts)
+
+
+def _paragraph(line: Line) -> str:
+    text = f"**{line.label}:** {_escaped(line.text)}".rstrip()
+    return f"{text}\n\n{fenced(line.command)}" if line.command else text
+
+
+def fenced(text: str) -> str:
+    """Return a code block that nothing in the text can close."""
+    text = plain(text)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
 
 
 def _escaped(text: str) -> str:

@@ -20,8 +20,10 @@ from prefect.states import Crashed
 from yaoki.config.project import Project
 from yaoki.redaction.redactor import Redactor
 from yaoki.runs.store.listing import list_runs
-from yaoki.runs.store.record import RunRecord
+from yaoki.runs.store.record import Outcome, RunRecord
 from yaoki.runs.store.writer import RecordWriter
+from yaoki.tasks.conclude import log_ending
+from yaoki.tasks.publish import report_artifact
 from yaoki.tasks.states import final_state
 
 BUSY_SERVER_S = 60
@@ -84,7 +86,7 @@ def report_unreported(project: Project) -> None:
             continue
         try:
             if not was_retried:
-                _close_flow_run(record)
+                _close_flow_run(record, project)
         except ObjectNotFound:
             pass  # it ran on another server
         except Exception:  # the server is down; a later call will try again
@@ -92,11 +94,13 @@ def report_unreported(project: Project) -> None:
         RecordWriter(project, folder, record, Redactor({}), quiet=True).mark_reported()
 
 
-def _close_flow_run(record: RunRecord) -> None:
-    flow_run_id, state = UUID(record.flow_run_id), final_state(record)
+def _close_flow_run(record: RunRecord, project: Project) -> None:
+    flow_run_id, state = UUID(record.flow_run_id), final_state(record, project)
     with impatient_client() as client:
         shown = client.read_flow_run(flow_run_id).state
-        if shown and (shown.type == state.type or shown.is_scheduled() or shown.is_pending()):
+        # A worker reports a killed run as crashed, but knows only the exit status.
+        is_right = shown and shown.type == state.type and not record.killed
+        if shown and (is_right or shown.is_scheduled() or shown.is_pending()):
             return  # it is right, or Retry has been pressed
         if (
             shown
@@ -106,6 +110,9 @@ def _close_flow_run(record: RunRecord) -> None:
         ):
             return  # a retry has begun, and has yet to save its record
         client.set_flow_run_state(flow_run_id, state, force=True)
+        log_ending(client, flow_run_id, state)
+        if record.outcome is not Outcome.SKIPPED:
+            client.create_artifact(report_artifact(record, project, flow_run_id))
         its_own = FlowRunFilter(id=FlowRunFilterId(any_=[flow_run_id]))
         for task_run in client.read_task_runs(flow_run_filter=its_own):
             if task_run.state and not task_run.state.is_final():

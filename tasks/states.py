@@ -1,8 +1,10 @@
-"""Turn a run's outcome into a Prefect state."""
+"""Turn a run's outcome into a Prefect state, whose message is the run's account."""
 
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled, Completed, Crashed, Failed
 
+from yaoki.config.project import Project
+from yaoki.runs.account import FAILURES, Account, plain_reason
 from yaoki.runs.store.record import Outcome, RunRecord
 
 
@@ -11,14 +13,15 @@ def state_for(outcome: Outcome, reason: str) -> State[None]:
     if outcome.is_success:
         return Completed(name=name, message=reason)
     if outcome is Outcome.CANCELLED:
-        return Cancelled(name=name, message=reason)
+        return Cancelled(message=reason)
     return Failed(name=name, message=reason)
 
 
-def final_state(record: RunRecord) -> State[None]:
+def final_state(record: RunRecord, project: Project) -> State[None]:
     assert record.outcome
-    if record.killed:
-        return Crashed(message=record.reason)
+    reason = [] if record.outcome in FAILURES else [plain_reason(record.reason)]
+    lines = Account.of(record, project, anywhere=True).lines()
+    message = "\n".join([*reason, *map(str, lines)])
     if record.outcome is Outcome.SKIPPED and record.resumed_from:
-        return Failed(message=f"It was not tried again. {record.reason}")
-    return state_for(record.outcome, record.reason)
+        return Failed(message=f"It was not tried again. {message}")
+    return Crashed(message=message) if record.killed else state_for(record.outcome, message)

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.runs.stored import failed, stored
 from tests.support import wait_until
 from yaoki.drill.loopback import Inbox
 from yaoki.runs import alerts
@@ -26,16 +27,23 @@ from yaoki.runs.alerts import (
     merge_alerts,
     queued_alerts,
 )
+from yaoki.runs.run_alerts import send_run_alert
+from yaoki.util.errors import InputError
 from yaoki.util.locks import is_locked
 
 
 class Hook(Inbox):
     is_down = False
 
+    def __init__(self):
+        super().__init__()
+        self.bodies = []
+
     def answer(self, call, body):
         if self.is_down:
             call.send_json(503, {})
         else:
+            self.bodies.append(body)
             super().answer(call, body)
 
 
@@ -149,3 +157,27 @@ def test_a_phone_shows_every_jobs_name_and_nothing_is_left_out_of_the_whole(proj
 def test_a_pushover_url_is_accepted(project, hook):
     (service,) = alert_service(project, {"ALERT_URL": f"pover://{'u' * 30}@{'a' * 30}"})
     assert service.service_name == "Pushover"
+
+
+@pytest.mark.usefixtures("no_sender")
+def test_a_web_hook_gets_each_runs_fields_and_the_type_of_a_failure(project, hook):
+    link = "http://127.0.0.1:4200/v2/runs/flow-run/1"
+    runs = [failed(project, job, link=link) for job in "abc"]
+    for run in runs:
+        send_run_alert(project, hook.env, run, AlertKind.FAILED, run.reason)
+    ten_minutes_pass(project)
+    deliver_queued(project, hook.env)
+    send_run_alert(project, hook.env, stored(project), AlertKind.WAITING, "A quota ran out.")
+    alone, merged, waiting = hook.bodies
+    fields = [{"job": r.job, "outcome": "failed", "run_id": r.run_id, "link": link} for r in runs]
+    assert alone.items() >= (fields[0] | {"type": "failure"}).items()
+    assert (merged["type"], merged["runs"]) == ("failure", fields[1:])
+    assert (waiting["type"], waiting["outcome"]) == ("warning", "running")
+    assert waiting["link"].startswith("file://")
+
+
+@pytest.mark.parametrize(("scheme", "hint"), [("http", "json://"), ("HTTPS", "jsons://")])
+def test_a_plain_web_address_is_told_its_scheme_and_is_not_printed(project, hook, scheme, hint):
+    with pytest.raises(InputError, match=f"write {hint}") as raised:
+        alert_service(project, {"ALERT_URL": f"{scheme}://127.0.0.1/hook/s3cret"})
+    assert "s3cret" not in str(raised.value)

@@ -21,7 +21,7 @@ def steps(record):
 
 
 def report(night):
-    return as_text(RunResult.of(night.live.record, night.live.folder))
+    return as_text(RunResult.of(night.live.record, night.live.folder), night.live.plan.project)
 
 
 def ships(session):

@@ -3,10 +3,10 @@
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
+from yaoki.runs.account import Account
 from yaoki.runs.result import RunResult
-from yaoki.runs.run_report import headline, next_command
+from yaoki.runs.store.listing import list_runs
 from yaoki.runs.store.lookup import find_run
-from yaoki.runs.store.record import past_runs
 from yaoki.server.connection import settle_and_report
 from yaoki.util.errors import InputError
 
@@ -37,12 +37,13 @@ def cancel(
     if json:
         print_json(RunResult.of(record, folder).as_json())
     else:
-        say(f"{headline(record)}\nNext: {next_command(record)}")
+        account = Account.of(record, home)
+        say("\n".join([account.headline, *map(str, account.lines())]))
     return 0
 
 
 def _the_live_run(project: Project) -> str:
-    live = [run for folder, run in past_runs(project) if not run.outcome and folder.is_live()]
+    live = [run for run in list_runs(project) if not run.outcome and run.folder.is_live()]
     if len(live) != 1:
         named = ", ".join(f"{run.job} ({run.run_id})" for run in live)
         raise InputError(f"Name the run to cancel: {named}." if live else "No run is live.")

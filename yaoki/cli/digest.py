@@ -8,22 +8,20 @@ from yaoki.server.connection import deployment_api
 
 
 def digest(*, send: bool = False, project: ProjectOption = HERE, json: JsonFlag = False) -> None:
-    """Sum up the night in one message, with the next command for each job.
-
-    To get it each morning, uncomment its entry in prefect.yaml.
+    """Sum up every run since the last digest was sent, with the next command for each job.
 
     Parameters
     ----------
     send
-        Also send it to `notify` in yaoki.toml.
+        Also send it to `notify` in yaoki.toml. The next digest then starts from here.
     """
     folder = Project.at(project)
     with deployment_api(folder) as api:
-        title, body = compose_digest(folder, api)
+        night = compose_digest(folder, api)
     if json:
-        print_json({"title": title, "body": body})
+        print_json({"title": night.title, "body": night.body})
     else:
-        say(f"{title}\n\n{body}")
+        say(f"{night.title}\n\n{night.body}")
     if send:
-        send_digest(folder, title, body)
+        send_digest(folder, night)
         warn("It was sent.")

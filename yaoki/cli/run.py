@@ -17,7 +17,7 @@ from yaoki.config.project import Project
 from yaoki.runs.dry_run import previews
 from yaoki.runs.plan import plan_run
 from yaoki.runs.result import RunInterrupted, RunResult
-from yaoki.runs.run_report import as_text, next_command
+from yaoki.runs.run_report import as_text
 from yaoki.runs.store.record import SERVER_DOWN
 from yaoki.server.connection import quieten_prefect
 from yaoki.server.direct import interrupt_on_any_signal, resume_run, run_request
@@ -104,7 +104,9 @@ def run(
     }
     request = make_request(job, read_text(prompt_file) if prompt_file else prompt, settings)
     if not dry_run:
-        return _run_and_report(partial(run_request, Project.at(project), request), json=json)
+        return _run_and_report(
+            Project.at(project), partial(run_request, request=request), json=json
+        )
     for preview in previews(plan_run(Project.at(project), request)):
         if json:
             print_json(preview.as_json())
@@ -131,23 +133,25 @@ def resume(
         What you fixed, or what the agent should know. If the run then succeeds, later runs get it
         as the fix for the error that had stopped it.
     """
-    return _run_and_report(partial(resume_run, Project.at(project), which, note), json=json)
+    return _run_and_report(
+        Project.at(project), partial(resume_run, which=which, note=note), json=json
+    )
 
 
-def _run_and_report(start: Callable[[], RunResult], *, json: bool) -> int:
+def _run_and_report(project: Project, start: Callable[[Project], RunResult], *, json: bool) -> int:
     interrupt_on_any_signal()
     quieten_prefect()
     # Scanning Prefect's modules for garbage, as they load and at exit, takes a fifth of a run.
     gc.set_threshold(_GC_THRESHOLD)
     try:
-        result = start()
+        result = start(project)
     except RunInterrupted as interrupted:
         result = interrupted.result
     gc.freeze()
     if json:
         print_json(result.as_json())
     else:
-        say(f"\n{as_text(result)}\nNext: {next_command(result)}")
+        say(f"\n{as_text(result, project)}")
     status = 0 if result.outcome and result.outcome.is_success else 1
     if SERVER_DOWN in result.notes:
         os._exit(status)  # an orderly exit would wait minutes for Prefect's threads

@@ -9,10 +9,10 @@ from cyclopts import Parameter
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
-from yaoki.ops.status_text import when
+from yaoki.ops.job_status import when
 from yaoki.process.tail import FileTail
 from yaoki.runs.result import RunResult
-from yaoki.runs.run_report import as_text, next_command
+from yaoki.runs.run_report import as_text
 from yaoki.runs.store.lookup import find_run
 from yaoki.runs.store.record import RunFolder
 from yaoki.server.connection import settle_and_report
@@ -29,7 +29,7 @@ def show(
     project: ProjectOption = HERE,
     json: JsonFlag = False,
 ) -> None:
-    """Show one run: its lessons, interventions, check and records.
+    """Show one run: what went wrong, what to do and what came of it, and then the detail.
 
     Parameters
     ----------
@@ -46,13 +46,14 @@ def show(
         _print_log(folder, warn if json else say, follow=follow)
     settle_and_report(home)
     record = folder.load() or record
+    run = RunResult.of(record, folder)
     if json:
-        print_json(RunResult.of(record, folder).as_json())
+        print_json(run.as_json())
         return
-    say(f"Run {record.run_id}, on {record.agent}, from {when(record.started, home)}")
-    say(f"{as_text(RunResult.of(record, folder))}\nTrace: {folder.trace_file}")
-    if record.outcome and not record.outcome.is_success:
-        say(f"Next: {next_command(record)}")
+    say(as_text(run, home))
+    say(f"\nRun {run.run_id}, on {run.agent}, from {when(run.started, home)}")
+    if run.trace.exists():
+        say(f"Trace: {run.trace}")
 
 
 def _print_log(folder: RunFolder, show_line: Callable[[str], None], *, follow: bool) -> None:

@@ -1,54 +1,163 @@
-"""Compose and send the morning digest: one message for all jobs."""
+"""Compose and send the morning digest: one message for every run since the last was sent."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
 
 from yaoki.config.jobs import project_environment
 from yaoki.config.project import Project
 from yaoki.observers.finalize import settle_killed_runs
 from yaoki.ops.deployed import Api, deployment_states
-from yaoki.ops.job_status import JobStatus, details, job_statuses
-from yaoki.runs.alerts import PHONE_CHARS, send
+from yaoki.ops.job_status import RECENT, JobStatus, job_statuses, results_of
+from yaoki.ops.job_text import job_lines, run_line
+from yaoki.runs.account import FAILURES, Account, command
+from yaoki.runs.alerts import PHONE_CHARS, Message, send_message
+from yaoki.runs.result import RunResult
+from yaoki.runs.store.listing import ListedRun, list_runs
+from yaoki.runs.store.record import Outcome
 from yaoki.util.errors import InputError
-from yaoki.util.text import one_line
+from yaoki.util.files import write_atomically
+from yaoki.util.text import counted, one_line
+
+_ACCOUNTS_FOR_A_JOB = 10
 
 
-def compose_digest(project: Project, api: Api | None = None) -> tuple[str, str]:
-    """Return the title and the body. A broken prefect.yaml is reported, first, in the body."""
+@dataclass(frozen=True)
+class Digest:
+    title: str
+    body: str
+    needs_attention: bool
+    ended: list[str]
+    """The ids of all the runs that had ended. Once it is sent, the next digest leaves them out."""
+
+
+def compose_digest(project: Project, api: Api | None = None, now: datetime | None = None) -> Digest:
+    """Sum up each job, with what needs a person first, as a phone cuts the end."""
     settle_killed_runs(project)
-    now = datetime.now(UTC)
+    now = now or datetime.now(UTC)
     try:
         deployments, warning = deployment_states(project, api), ""
     except InputError as error:
-        deployments, warning = [], f"{one_line(str(error), 300)} Missed runs cannot be shown.\n\n"
-    title, body = digest_message(job_statuses(project, deployments, now), project, now)
-    return title, warning + body
-
-
-def digest_message(jobs: Sequence[JobStatus], project: Project, now: datetime) -> tuple[str, str]:
-    """Return the title and the body, with what needs a person first, as a phone cuts the end."""
-    jobs = sorted(jobs, key=lambda job: (not job.needs_attention, not job.schedule_notes))
-    by_state = defaultdict(list)
-    parts = []
-    for job in jobs:
-        by_state[job.state].append(one_line(job.job, 60))
-        latest = one_line(next(details(job, project, now), ""), 240)
-        lines = [f"{one_line(job.job)}: {job.state}", latest, *map(one_line, job.schedule_notes)]
-        parts.append("\n".join([*filter(None, lines), job.next_command(project)]))
+        deployments, warning = None, f"{one_line(str(error), 300)} Missed runs cannot be shown."
+    ended = [run for run in list_runs(project) if run.outcome]
+    news: defaultdict[str, list[RunResult]] = defaultdict(list)
+    for run in results_of(_not_yet_sent(project, ended, now)):
+        news[run.job].append(run)
+    statuses = job_statuses(project, deployments, now, including=news)
+    jobs = sorted(
+        (_JobNews(job, news[job.job]) for job in statuses if not _is_only_a_step(job)),
+        key=lambda job: (not job.status.needs_attention, not job.failures, not job.is_off),
+    )
+    parts = ["\n".join(job.lines(project, now)) for job in jobs]
     if len("\n\n".join(parts)) > PHONE_CHARS:
-        troubled = dict.fromkeys(job.state for job in jobs if job.needs_attention)
-        index = [f"{state}: {', '.join(by_state[state])}" for state in troubled]
-        if off := [one_line(job.job, 60) for job in jobs if job.schedule_notes]:
-            index.append(f"schedule off: {', '.join(off)}")
-        parts.insert(0, "\n".join(index))
-    tally = ", ".join(f"{len(names)} {state}" for state, names in by_state.items()) or "no jobs"
-    body = "\n\n".join(filter(None, parts)) or "No jobs."
-    return f"yaoki, {one_line(project.root.name)}: {tally}", body
+        parts.insert(0, "\n".join(_index(jobs)))
+    return Digest(
+        title=f"yaoki, {one_line(project.root.name)}: {_tally(jobs)}",
+        body="\n\n".join(filter(None, [warning, *parts])) or "No jobs.",
+        needs_attention=any(job.status.needs_attention for job in jobs),
+        ended=[run.run_id for run in ended],
+    )
 
 
-def send_digest(project: Project, title: str, body: str) -> None:
+def send_digest(project: Project, digest: Digest) -> None:
     if not project.settings.notify:
         raise InputError(f"There is nowhere to send it. Set `notify` in {project.settings_file}.")
-    if not send(project, project_environment(project), title, body):
+    message = Message(digest.title, digest.body, "failure" if digest.needs_attention else "info")
+    if not send_message(project, project_environment(project), message):
         raise ConnectionError("The digest was not delivered. Try `yaoki doctor --live`.")
+    write_atomically(_sent_file(project), msgspec.json.encode(digest.ended))
+
+
+@dataclass(frozen=True)
+class _JobNews:
+    status: JobStatus
+    runs: list[RunResult]
+    """Those that no digest has covered, newest first."""
+
+    @property
+    def earlier(self) -> list[RunResult]:
+        """The runs that the job's status does not tell of."""
+        told = {run.run_id for run in [self.status.last, *self.status.skipped] if run}
+        return [run for run in self.runs if run.run_id not in told]
+
+    @property
+    def failures(self) -> int:
+        return sum(run.outcome in FAILURES for run in self.earlier)
+
+    @property
+    def is_off(self) -> bool:
+        return bool(self.status.schedule_notes)
+
+    def lines(self, project: Project, now: datetime) -> Iterator[str]:
+        status = self.status
+        if status.last and status.state in (Outcome.COMPLETED, Outcome.RECOVERED) and not self.runs:
+            yield f"{one_line(status.job)}: no new run"
+            yield from status.schedule_notes
+            return
+        yield from job_lines(status, project, now, anywhere=True)
+        groups = sorted(self._alike(project), key=lambda group: not group[0].run.is_unfinished)
+        for latest, *others in groups[:_ACCOUNTS_FOR_A_JOB]:
+            started = [each.run.started for each in (latest, *others)]
+            yield f"Earlier, {run_line(latest, started, project)}"
+            is_open = latest.run.is_unfinished and not self._was_run_again(latest.run)
+            yield from (f"  {line}" for line in latest.lines(with_next=is_open))
+        if left_out := sum(map(len, groups[_ACCOUNTS_FOR_A_JOB:])):
+            listing = command("runs", status.job, project=project, anywhere=True)
+            yield f"And {counted(left_out, 'more run')}: {listing}"
+
+    def _alike(self, project: Project) -> list[list[Account]]:
+        """Group the earlier runs that have the same to tell, as those of an hourly job may."""
+        groups = defaultdict(list)
+        for run in self.earlier:
+            account = Account(run, project, anywhere=True)
+            is_skipped = run.outcome is Outcome.SKIPPED
+            told = () if is_skipped else (run.reason, run.result, run.branch, *run.set_aside)
+            error = account.error and account.error.text
+            groups[run.task, run.outcome, error, told, bool(run.changed_tests)].append(account)
+        return list(groups.values())
+
+    def _was_run_again(self, run: RunResult) -> bool:
+        later = (each for each in [*self.status.live, *self.runs] if each.started > run.started)
+        return any(each.task == run.task and each.outcome is not Outcome.SKIPPED for each in later)
+
+
+def _not_yet_sent(project: Project, ended: Sequence[ListedRun], now: datetime) -> list[ListedRun]:
+    """Go by ids and not by time, since a run may be live or killed when a digest is sent."""
+    with contextlib.suppress(OSError, ValueError):
+        sent = msgspec.json.decode(_sent_file(project).read_bytes(), type=set[str])
+        return [run for run in ended if run.run_id not in sent]
+    return [run for run in ended if now - run.started < RECENT]
+
+
+def _sent_file(project: Project) -> Path:
+    return project.state / "digest-sent.json"
+
+
+def _is_only_a_step(job: JobStatus) -> bool:
+    return bool(job.step_of) and job.state == "never run"
+
+
+def _tally(jobs: Sequence[_JobNews]) -> str:
+    tally = [f"{n} {state}" for state, n in Counter(job.status.state for job in jobs).items()]
+    if failures := sum(job.failures for job in jobs):
+        tally.append(counted(failures, "earlier failure"))
+    return ", ".join(tally) or "no jobs"
+
+
+def _index(jobs: Sequence[_JobNews]) -> Iterator[str]:
+    """Yield the names of the jobs that need a look, in few enough characters for a phone."""
+    names = defaultdict(list)
+    for job in jobs:
+        headings = [
+            job.status.needs_attention and job.status.state,
+            job.failures and not job.status.needs_attention and "failed earlier",
+            job.is_off and "schedule off",
+        ]
+        for heading in filter(None, headings):
+            names[heading].append(one_line(job.status.job, 60))
+    return (f"{heading}: {', '.join(listed)}" for heading, listed in names.items())

@@ -1,40 +1,45 @@
-"""Work out and describe each job's status: its live runs, last result and missed runs."""
+"""Work out each job's status: its live runs, its last result, and the runs that it missed."""
 
 import heapq
 import itertools
-import shlex
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel, ValidationError
-
+from yaoki.config.jobs import named_job
 from yaoki.config.project import Project
 from yaoki.config.settings import ADHOC
 from yaoki.ops.deployed import DeploymentState
-from yaoki.runs.run_report import next_command
-from yaoki.runs.store.record import Outcome, RunFolder, RunRecord, past_runs
-from yaoki.util.text import counted, duration, one_line
+from yaoki.ops.schedules import unscheduled_jobs
+from yaoki.runs.account import command, next_command
+from yaoki.runs.result import RunResult
+from yaoki.runs.store.listing import ListedRun, list_runs, load_runs
+from yaoki.runs.store.record import Outcome
+
+RECENT = timedelta(days=3)  # a Friday night's run is still shown on Monday morning
 
 _START_WITHIN = timedelta(minutes=2)  # a worker looks every 10 s, and a busy machine is slow
 _MISSES_COUNTED = 1000
-_TIMES_NAMED = 3
-_RECENT = timedelta(days=3)  # a Friday night's run is still shown on Monday morning
 
 
 @dataclass(frozen=True)
 class JobStatus:
     job: str
-    live: list[tuple[RunFolder, RunRecord]]
-    last: tuple[RunFolder, RunRecord] | None
+    live: list[RunResult]
+    last: RunResult | None
     """The latest run that has ended, and was not skipped."""
-    skipped: list[RunRecord]
+    skipped: list[RunResult]
     """Those skipped since the last run was due, oldest first."""
     missed: list[datetime]
     """When it has been due since, with no run at all."""
     next_due: datetime | None
     schedule_notes: list[str]
     """Why a schedule of this job will not fire."""
+    step_of: list[str]
+    """The jobs that have it among their steps."""
+    lacks_schedule: bool
+    """Whether it is a job in yaoki.toml that nothing starts but a person."""
 
     @property
     def state(self) -> str:
@@ -42,145 +47,97 @@ class JobStatus:
             return "running"
         if self.missed:
             return "missed"
-        too_late = [run for run in self.skipped if not self.last or _is_after(run, self.last[1])]
-        if too_late:
+        if any(not self.last or _is_after(run, self.last) for run in self.skipped):
             return Outcome.SKIPPED
-        return str(self.last[1].outcome) if self.last else "never run"
+        return str(self.last.outcome) if self.last else "never run"
 
     @property
     def needs_attention(self) -> bool:
         return self.state in ("missed", Outcome.FAILED, Outcome.BLOCKED, Outcome.CANCELLED)
 
-    def next_command(self, project: Project | None = None) -> str:
-        """Return what to type next. With `project`, it works from any folder."""
-        where = f" --project {shlex.quote(str(project.root))}" if project else ""
+    @property
+    def current(self) -> RunResult | None:
+        """The run that its state is that of, if any."""
         if self.live:
-            return f"yaoki show {self.live[0][1].run_id} --follow{where}"
-        if self.last and self.state == self.last[1].outcome:
-            return next_command(self.last[1], project)
-        return f"yaoki run {shlex.quote(self.job)}{where}"
+            return self.live[0]
+        return self.last if self.last and self.state == self.last.outcome else None
+
+    def next_command(self, project: Project | None = None, *, anywhere: bool = False) -> str:
+        if self.current:
+            return next_command(self.current, project, anywhere=anywhere)
+        words = ["runs" if self.job == ADHOC else "run", self.job]
+        return command(*words, project=project, anywhere=anywhere)
 
 
 def job_statuses(
-    project: Project, deployments: Sequence[DeploymentState], now: datetime
+    project: Project,
+    deployments: Sequence[DeploymentState] | None,
+    now: datetime,
+    *,
+    including: Iterable[str] = (),
 ) -> list[JobStatus]:
-    """Return one for each job in yaoki.toml, for ad hoc runs, and for any other recent run."""
-    runs = past_runs(project)
+    """Return one for each job in yaoki.toml, for ad hoc runs, and for any other recent run.
+
+    `deployments` is None if prefect.yaml cannot be read.
+    """
+    runs: defaultdict[str, list[ListedRun]] = defaultdict(list)
+    for run in list_runs(project):
+        runs[run.job].append(run)
     others = [
-        record.job
-        for _, record in runs
-        if record.job == ADHOC or record.outcome is None or now - record.started < _RECENT
+        job
+        for job, (latest, *_) in runs.items()
+        if job == ADHOC or latest.outcome is None or now - latest.started < RECENT
     ]
     return [
-        _status(
-            job,
-            [run for run in runs if run[1].job == job],
-            [each for each in deployments if job in each.jobs],
-            now,
-        )
-        for job in dict.fromkeys([*project.settings.jobs, *others])
+        _status(project, job, runs[job], deployments, now)
+        for job in dict.fromkeys([*project.settings.jobs, *others, *including])
     ]
 
 
-def _status(
-    job: str,
-    runs: list[tuple[RunFolder, RunRecord]],
-    deployments: list[DeploymentState],
-    now: datetime,
-) -> JobStatus:
-    last = next((run for run in runs if run[1].outcome not in (None, Outcome.SKIPPED)), None)
-    skipped = [record for _, record in runs if record.outcome is Outcome.SKIPPED]
-    if last:  # runs that fall due together start in any order
-        skipped = [run for run in skipped if run.started > last[1].started - _START_WITHIN]
-    latest_start = [record.started for _, record in runs[:1]]
-    schedules = [
-        (s, each) for each in deployments for s in each.active_schedules if each.job(s) == job
-    ]
-    due = heapq.merge(*(s.times_after(max([each.since, *latest_start])) for s, each in schedules))
-    upcoming = heapq.merge(*(s.times_after(now) for s, each in schedules if not each.off_reason))
-    overdue = itertools.takewhile(lambda moment: moment < now - _START_WITHIN, due)
-    return JobStatus(
-        job=job,
-        live=[run for run in runs if run[1].outcome is None],
-        last=last,
-        skipped=sorted(skipped, key=lambda run: run.scheduled or run.started),
-        missed=list(itertools.islice(overdue, _MISSES_COUNTED)),
-        next_due=next(upcoming, None),
-        schedule_notes=[
-            f"{each.title} {each.off_reason}." for each in deployments if each.off_reason
-        ],
-    )
+def check_job_name(project: Project, job: str) -> None:
+    """Raise InputError unless the job is in yaoki.toml, or has runs."""
+    if job != ADHOC and not any(run.job == job for run in list_runs(project)):
+        named_job(project, job)
 
 
-def _is_after(skipped: RunRecord, last: RunRecord) -> bool:
-    """Return whether it was due after the last run had ended, so that nothing did its work."""
-    return bool(skipped.scheduled and last.ended and skipped.scheduled > last.ended)
-
-
-class Heartbeat(BaseModel):
-    ts: int
-    stage: str
-    step_idx: int
-    context_tokens: int | None = None
-    session_id: str | None = None
-    last_tool: str | None = None
-
-
-def read_heartbeat(folder: RunFolder) -> Heartbeat | None:
-    try:
-        return Heartbeat.model_validate_json(folder.heartbeat_file.read_bytes())
-    except (OSError, ValidationError):
-        return None
+def results_of(runs: Iterable[ListedRun]) -> Iterator[RunResult]:
+    return (RunResult.of(record, folder) for folder, record in load_runs(runs))
 
 
 def when(moment: datetime, project: Project) -> str:
     return f"{moment.astimezone(project.zone):%a %Y-%m-%d %H:%M}"
 
 
-def details(status: JobStatus, project: Project, now: datetime) -> Iterator[str]:
-    """Yield the lines that describe a job, the most important first."""
-    for folder, record in status.live:
-        yield _live_line(folder, record, now)
-    if status.missed:
-        yield (
-            f"No run came at {_times(status.missed, project)}. "
-            "The machine was asleep or off, or `yaoki up` was not running."
-        )
-    if status.last:
-        record = status.last[1]
-        yield f"{when(record.started, project)}: {_result(record)}"
-        yield from (f"Note: {one_line(note, 300)}" for note in record.notes)
-    if status.skipped:
-        due = [record.scheduled or record.started for record in status.skipped]
-        reason = one_line(status.skipped[-1].reason)
-        yield f"Skipped {counted(len(due), 'run')}, of {_times(due, project)}. {reason}"
+def _status(
+    project: Project,
+    job: str,
+    runs: list[ListedRun],
+    deployments: Sequence[DeploymentState] | None,
+    now: datetime,
+) -> JobStatus:
+    last = next(results_of(run for run in runs if run.outcome not in (None, Outcome.SKIPPED)), None)
+    skipped = [run for run in runs if run.outcome is Outcome.SKIPPED]
+    if last:  # runs that fall due together start in any order
+        skipped = [run for run in skipped if run.started > last.started - _START_WITHIN]
+    its_own = [each for each in deployments or () if job in each.jobs]
+    schedules = [(s, each) for each in its_own for s in each.active_schedules if each.job(s) == job]
+    latest_start = [run.started for run in runs[:1]]
+    due = heapq.merge(*(s.times_after(max([each.since, *latest_start])) for s, each in schedules))
+    upcoming = heapq.merge(*(s.times_after(now) for s, each in schedules if not each.off_reason))
+    overdue = itertools.takewhile(lambda moment: moment < now - _START_WITHIN, due)
+    return JobStatus(
+        job=job,
+        live=list(results_of(run for run in runs if run.outcome is None)),
+        last=last,
+        skipped=sorted(results_of(skipped), key=lambda run: run.scheduled or run.started),
+        missed=list(itertools.islice(overdue, _MISSES_COUNTED)),
+        next_due=next(upcoming, None),
+        schedule_notes=[f"{each.title} {each.off_reason}." for each in its_own if each.off_reason],
+        step_of=[name for name, each in project.settings.jobs.items() if job in (each.steps or ())],
+        lacks_schedule=deployments is not None and job in unscheduled_jobs(project, its_own),
+    )
 
 
-def _live_line(folder: RunFolder, record: RunRecord, now: datetime) -> str:
-    line = f"Run {record.run_id}, for {duration((now - record.started).total_seconds())}: "
-    if not (beat := read_heartbeat(folder)):
-        return f"{line}starting."
-    facts = [
-        one_line(beat.stage, 30),
-        f"step {beat.step_idx}",
-        beat.last_tool and f"last tool {one_line(beat.last_tool, 40)}",
-        beat.context_tokens and f"{beat.context_tokens:,} tokens in context",
-        f"heartbeat {duration(max(now.timestamp() - beat.ts / 1000, 0))} ago",
-        record.interventions and counted(len(record.interventions), "intervention"),
-    ]
-    return f"{line}{', '.join(str(fact) for fact in facts if fact)}."
-
-
-def _result(record: RunRecord) -> str:
-    facts = [
-        f"{record.outcome} after {duration(record.awake_s)}" if record.awake_s else record.outcome,
-        record.interventions and counted(len(record.interventions), "intervention"),
-        record.recorded and f"{counted(len(record.recorded), 'record')} written",
-    ]
-    return f"{', '.join(str(fact) for fact in facts if fact)}. {one_line(record.reason, 300)}"
-
-
-def _times(moments: Sequence[datetime], project: Project) -> str:
-    named = ", ".join(when(moment, project) for moment in moments[:_TIMES_NAMED])
-    more = len(moments) - _TIMES_NAMED
-    return f"{named} and {more:,} more" if more > 0 else named
+def _is_after(skipped: RunResult, last: RunResult) -> bool:
+    """Return whether it was due after the last run had ended, so that nothing did its work."""
+    return bool(skipped.scheduled and last.ended and skipped.scheduled > last.ended)

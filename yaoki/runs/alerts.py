@@ -17,7 +17,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
@@ -41,6 +41,11 @@ PHONE_CHARS = 1024
 
 _FIRST_RETRY_S = 5
 _RETRY_FOR = timedelta(days=1)
+_URL_EXAMPLE = "Pushover's is pover://USER_KEY@APP_TOKEN."
+_URL_HINTS = {
+    "http": "For a web hook, write json:// in place of http://.",
+    "https": "For a web hook, write jsons:// in place of https://.",
+}
 
 
 class AlertKind(StrEnum):
@@ -59,29 +64,44 @@ class Delivery(StrEnum):
     FAILED = "not delivered, and will be tried again; `yaoki doctor --live` tests the service"
 
 
+class Message(NamedTuple):
+    title: str
+    body: str
+    type: Literal["info", "warning", "failure"] = "info"
+    runs: Sequence[Mapping[str, str]] = ()
+    """The fields of each run that it is about, for a web hook."""
+
+
 class QueuedAlert(BaseModel):
     kind: str
     title: str
     body: str
+    fields: dict[str, str] = {}
     raised: datetime
     delivered_to: set[str] = set()
     """Hashes of the `notify` entries that have it, so that a retry goes only to the others."""
 
 
 def alert(
-    project: Project, env: Mapping[str, str], kind: AlertKind, title: str, body: str
+    project: Project,
+    env: Mapping[str, str],
+    kind: AlertKind,
+    title: str,
+    body: str,
+    fields: Mapping[str, str] | None = None,
 ) -> Delivery:
     """Send an alert now if the limit allows. Otherwise, or if sending fails, it follows later."""
     if not project.settings.notify:
         return Delivery.NOWHERE
-    queued = QueuedAlert(kind=kind, title=title, body=body, raised=datetime.now(UTC))
+    now = datetime.now(UTC)
+    queued = QueuedAlert(kind=kind, title=title, body=body, fields=dict(fields or {}), raised=now)
     path = _queue_folder(project) / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.json"
     try:
         path.parent.mkdir(exist_ok=True)
         write_atomically(path, queued.model_dump_json(), durable=True)
     except OSError:  # a full disk is just when a person must hear
         with contextlib.suppress(InputError):
-            if send(project, env, title, body):
+            if send_message(project, env, _message_for([queued], project)):
                 return Delivery.SENT
         return Delivery.FAILED
     failed = deliver_queued(project, env)
@@ -92,8 +112,12 @@ def alert(
 
 
 def send(project: Project, env: Mapping[str, str], title: str, body: str) -> bool:
+    return send_message(project, env, Message(title, body))
+
+
+def send_message(project: Project, env: Mapping[str, str], message: Message) -> bool:
     """Send a message now, outside the limit and the queue. Return whether every URL took it."""
-    return _notify(alert_service(project, env), title, body)
+    return _notify(alert_service(project, env), message)
 
 
 def alert_urls(project: Project, env: Mapping[str, str]) -> list[str]:
@@ -170,6 +194,12 @@ def start_sender(project: Project, env: Mapping[str, str] | None = None) -> None
         threading.Thread(target=sender.wait, daemon=True).start()
 
 
+def _message_for(alerts: Sequence[QueuedAlert], project: Project) -> Message:
+    has_failed = alerts[0].kind in (AlertKind.FAILED, AlertKind.BLOCKED)
+    runs = [each.fields for each in alerts if each.fields]
+    return Message(*merge_alerts(alerts, project), "failure" if has_failed else "warning", runs)
+
+
 def _deliver_kind(
     project: Project, env: Mapping[str, str], kind: str, queue: Mapping[Path, QueuedAlert]
 ) -> bool:
@@ -187,7 +217,7 @@ def _deliver_kind(
     for key, entry in entries.items():
         owed = [each for each in due.values() if key not in each.delivered_to]
         with contextlib.suppress(InputError):
-            if owed and _notify(_service_for(project, env, [entry]), *merge_alerts(owed, project)):
+            if owed and _notify(_service_for(project, env, [entry]), _message_for(owed, project)):
                 if not all(each.delivered_to for each in owed):
                     last_sent.touch()
                 for each in owed:
@@ -209,11 +239,9 @@ def _service_for(
     service = apprise.Apprise()
     where = f"`notify` in {project.settings_file}"
     for number, entry in enumerate(entries, 1):
-        if not service.add(expand(entry, env, where=where)):
-            raise InputError(
-                f"Entry {number} of {where} is not an Apprise URL. "
-                "Pushover's is pover://USER_KEY@APP_TOKEN."
-            )
+        if not service.add(url := expand(entry, env, where=where)):
+            hint = _URL_HINTS.get(url.partition("://")[0].strip().lower(), _URL_EXAMPLE)
+            raise InputError(f"Entry {number} of {where} is not an Apprise URL. {hint}")
     for target in service:
         # Some services refuse a message that is too long, and would do so at every retry.
         if target.overflow_mode == apprise.OverflowMode.UPSTREAM:
@@ -221,10 +249,15 @@ def _service_for(
     return service
 
 
-def _notify(service: "apprise.Apprise", title: str, body: str) -> bool:
+def _notify(service: "apprise.Apprise", message: Message) -> bool:
     """Send as plain text, which Apprise escapes for services that show HTML."""
+    title, body, notify_type, runs = message
+    for target in service if runs else ():
+        if hasattr(target, "payload_extras"):  # json://, form:// and xml://
+            every = {"runs": list(runs)} if target.service_name == "JSON" else {}
+            target.payload_extras = {**runs[-1], **every, **target.payload_extras}
     with loopback_unproxied():
-        return bool(service.notify(body=body, title=title, body_format="text"))
+        return bool(service.notify(body, title, notify_type=notify_type, body_format="text"))
 
 
 def _queue_folder(project: Project) -> Path:

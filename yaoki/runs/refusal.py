@@ -2,32 +2,35 @@
 
 import contextlib
 import os
-import shlex
 from datetime import UTC, datetime
 
 from yaoki.config.jobs import RunRequest, project_environment
 from yaoki.config.project import Project
 from yaoki.config.settings import ADHOC
 from yaoki.redaction.redactor import Redactor
-from yaoki.runs.alerts import AlertKind, alert
+from yaoki.runs.account import NO_AGENT
+from yaoki.runs.alerts import AlertKind
+from yaoki.runs.run_alerts import send_run_alert
 from yaoki.runs.store.record import Outcome, RunFolder, RunRecord
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
 
-def refuse(project: Project, request: RunRequest, cause: InputError) -> RunRecord:
+def refuse(
+    project: Project, request: RunRequest, cause: InputError, *, link: str | None = None
+) -> RunRecord:
     redactor = Redactor(os.environ)
     request = redactor.event(request)
-    job = ADHOC if request.prompt or not request.job else one_line(request.job)
     folder = RunFolder.create(project)
     now = datetime.now(UTC)
     record = RunRecord(
         run_id=folder.run_id,
-        job=job,
-        task=one_line(request.prompt or job, 60),
-        agent="no agent",
+        job=_job_of(project, request),
+        task=one_line(request.prompt or request.job or ADHOC, 60),
+        agent=NO_AGENT,
         started=now,
         ended=now,
+        link=link,
         outcome=Outcome.BLOCKED,
         reason=redactor.text(f"It could not start. {cause}"),
         observed=True,
@@ -36,7 +39,15 @@ def refuse(project: Project, request: RunRequest, cause: InputError) -> RunRecor
     )
     folder.save(record)
     with contextlib.suppress(InputError):  # the fault may be in the settings that alerts need
-        body = f"{record.reason}\nSee: yaoki doctor --project {shlex.quote(str(project.root))}"
-        title = f"yaoki: {record.task} {AlertKind.BLOCKED}"
-        alert(project, project_environment(project), AlertKind.BLOCKED, title, body)
+        send_run_alert(project, project_environment(project), record, AlertKind.BLOCKED, "")
     return record
+
+
+def _job_of(project: Project, request: RunRequest) -> str:
+    """A mistyped name makes no new job: the run counts as an ad hoc one."""
+    if request.prompt or not request.job:
+        return ADHOC
+    with contextlib.suppress(InputError):
+        if request.job not in project.settings.jobs:
+            return ADHOC
+    return one_line(request.job)

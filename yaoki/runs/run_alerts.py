@@ -3,18 +3,14 @@
 from collections.abc import Mapping
 
 from yaoki.config.project import Project
+from yaoki.runs.account import Account, command, plain_reason
 from yaoki.runs.alerts import AlertKind, Delivery, alert
-from yaoki.runs.run_report import next_command
-from yaoki.runs.store.record import Outcome, RunRecord
+from yaoki.runs.store.record import Outcome, RunFolder, RunRecord
 from yaoki.runs.store.writer import RecordWriter
-from yaoki.util.text import one_line
 
-_REASON_CHARS = 800
-_ADVICE = {
-    AlertKind.ROTATED: "A clean session has taken over. Follow it with",
-    AlertKind.WAITING: "The run goes on waiting. Follow it with",
-    AlertKind.FAILED: "When the cause is fixed, carry on with",
-    AlertKind.BLOCKED: "When that is put right, carry on with",
+_GOES_ON = {
+    AlertKind.ROTATED: "A clean session has taken over.",
+    AlertKind.WAITING: "The run goes on waiting.",
 }
 _KINDS: dict[Outcome | None, AlertKind] = {
     Outcome.FAILED: AlertKind.FAILED,
@@ -31,9 +27,25 @@ def alert_about(
     project: Project, env: Mapping[str, str], writer: RecordWriter, kind: AlertKind, reason: str
 ) -> None:
     """Send the alert, and record what became of it. `reason` must be redacted already."""
-    record = writer.record
-    body = f"{one_line(reason, _REASON_CHARS)}\n{_ADVICE[kind]}: {next_command(record, project)}"
-    delivery = alert(project, env, kind, f"yaoki: {record.task} {kind}", body)
+    delivery = send_run_alert(project, env, writer.record, kind, reason)
     writer.add_alert(kind, delivery)
     report = writer.say if delivery is Delivery.SENT else writer.note
     report(f"The “{kind}” alert was {delivery}.")
+
+
+def send_run_alert(
+    project: Project, env: Mapping[str, str], record: RunRecord, kind: AlertKind, reason: str
+) -> Delivery:
+    if kind in _GOES_ON:
+        follow = command("show", record.run_id, "--follow", project=project, anywhere=True)
+        lines = [plain_reason(reason), f"{_GOES_ON[kind]} Follow it with: {follow}"]
+    else:
+        lines = list(map(str, Account.of(record, project, anywhere=True).lines()))
+    fields = {
+        "job": record.job,
+        "outcome": "running" if kind in _GOES_ON else kind,
+        "run_id": record.run_id,
+        "link": record.link or RunFolder.of(project, record.run_id).path.as_uri(),
+    }
+    body = "\n".join(filter(None, [*lines, record.link]))
+    return alert(project, env, kind, f"yaoki: {record.task} {kind}", body, fields)

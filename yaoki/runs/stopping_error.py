@@ -10,11 +10,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from yaoki.calls.actions import Kind, actions_of
+from yaoki.config.project import Project
 from yaoki.memory.matching.error_lines import Strength, ranked_lines
 from yaoki.memory.matching.signatures import error_line, signature
+from yaoki.runs.store.record import Outcome, RunFacts, RunFolder
 from yaoki.traces.events import (
     Check,
     Event,
@@ -28,6 +30,7 @@ from yaoki.traces.events import (
 )
 from yaoki.traces.formats import open_trace
 from yaoki.util.errors import InputError
+from yaoki.util.files import write_atomically
 from yaoki.util.text import clip, one_line
 
 _FAILURES_KEPT = 200
@@ -46,6 +49,9 @@ class RunError(BaseModel):
     """How often it came in the run."""
 
 
+_STORED: TypeAdapter[RunError | None] = TypeAdapter(RunError | None)
+
+
 @dataclass
 class _Failure:
     source: str
@@ -54,6 +60,29 @@ class _Failure:
     """A call or a check that failed is an error, however mild its words."""
     call: ToolStart | None = None
     call_number: int = 0
+
+
+def error_of_run(project: Project, run: RunFacts) -> RunError | None:
+    """Return the error that stopped a failed run, or the item that its reason speaks of.
+
+    It is kept beside the trace, which may be too long to read at every `yaoki status`.
+    """
+    if run.outcome is not Outcome.FAILED or run.killed:
+        return None
+    if failed := [item for item in run.items if item.outcome is Outcome.FAILED]:
+        item = next((each for each in reversed(failed) if run.reason.endswith(each.reason)), None)
+        child = RunFolder.of(project, item.run_id).load() if item and item.run_id else None
+        return error_of_run(project, child) if child else None
+    if run.items and not all(item.is_done for item in run.items):
+        return None  # a limit ended it between two items
+    folder = RunFolder.of(project, run.run_id)
+    kept = folder.path / "stopping-error.json"
+    with contextlib.suppress(OSError, ValidationError):
+        return _STORED.validate_json(kept.read_bytes())
+    error = stopping_error(folder.trace_file)
+    with contextlib.suppress(OSError):
+        write_atomically(kept, _STORED.dump_json(error))
+    return error
 
 
 def stopping_error(trace_file: Path) -> RunError | None:

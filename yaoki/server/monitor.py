@@ -16,11 +16,13 @@ from yaoki.config.project import Project, yaoki_home
 from yaoki.observers.finalize import settle_killed_runs
 from yaoki.ops.deployed import Served, find_served, last_deployed
 from yaoki.runs.alerts import AlertKind, alert
-from yaoki.runs.refusal import refuse
 from yaoki.runs.run_report import headline
 from yaoki.runs.store.listing import list_runs, load_runs
 from yaoki.runs.store.record import RunFolder
+from yaoki.tasks.conclude import log_ending
+from yaoki.tasks.refused import refuse_flow_run
 from yaoki.tasks.server import server_is_up
+from yaoki.tasks.states import final_state
 from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 
@@ -72,13 +74,10 @@ def retry_unstarted_runs(project: Project) -> None:
                 due = datetime.now(UTC) + timedelta(seconds=_RETRY_AFTER_S[len(crashes) - 1])
                 state = AwaitingRetry(scheduled_time=due)
             else:
-                _give_up(
-                    project,
-                    deployment,
-                    flow_run,
-                    f"Prefect crashed it {len(crashes)} times: {cause}",
-                )
-                state = Crashed(name="NotStarted", message=cause)  # the next look passes it over
+                cause = f"Prefect crashed it {len(crashes)} times: {cause}"
+                account = _give_up(project, deployment, flow_run, cause)
+                state = Crashed(name="NotStarted", message=account)  # the next look passes it over
+                log_ending(client, flow_run.id, state)
             client.set_flow_run_state(flow_run.id, state, force=True)
 
 
@@ -118,13 +117,15 @@ def _is_our_agent_run(project: Project, deployment: Served, flow_run: FlowRun) -
     return deployment.flow == "agent-run" and folder in (None, str(project.root))
 
 
-def _give_up(project: Project, deployment: Served, flow_run: FlowRun, cause: str) -> None:
+def _give_up(project: Project, deployment: Served, flow_run: FlowRun, cause: str) -> str | None:
+    """Alert, and return what the flow run's state should say."""
     if _is_our_agent_run(project, deployment, flow_run):
         given = {name: flow_run.parameters.get(name) for name in ("job", "prompt")}
         request = RunRequest.model_validate({name: str(v) for name, v in given.items() if v})
-        refuse(project, request, InputError(cause))
-    else:
-        title = f"yaoki: {deployment.title} {AlertKind.BLOCKED}"
-        body = f"It could not start. {cause}\nThe worker's log is in {project.state}."
-        logger.warning("%s could not start. %s", deployment.title, cause)
-        alert(project, project_environment(project), AlertKind.BLOCKED, title, body)
+        record = refuse_flow_run(flow_run, project, request, InputError(cause))
+        return final_state(record, project).message
+    title = f"yaoki: {deployment.title} {AlertKind.BLOCKED}"
+    body = f"It could not start. {cause}\nThe worker's log is in {project.state}."
+    logger.warning("%s could not start. %s", deployment.title, cause)
+    alert(project, project_environment(project), AlertKind.BLOCKED, title, body)
+    return body

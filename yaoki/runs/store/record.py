@@ -1,5 +1,6 @@
 """The record of one run, and the folder that holds it."""
 
+import contextlib
 import logging
 import os
 import secrets
@@ -13,6 +14,7 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from yaoki.config.project import Project
 from yaoki.heartbeat import HEARTBEAT_FILE
+from yaoki.util.errors import InputError
 from yaoki.util.files import write_atomically
 from yaoki.util.locks import is_locked
 
@@ -170,6 +172,8 @@ class RunRecord(RunFacts):
     recorded: list[dict[str, JsonValue]] = []
     request: dict[str, JsonValue] = {}
     """The options that it was started with, redacted."""
+    link: str | None = None
+    """Its page in the Prefect UI."""
     title: str = ""
     """What its commit is called."""
     offset_s: float = 0
@@ -218,8 +222,7 @@ class RunFolder:
 
     @classmethod
     def create(cls, project: Project, run_id: str | None = None) -> Self:
-        run_id = run_id or f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        folder = cls.of(project, run_id)
+        folder = cls.of(project, run_id or _new_run_id(project))
         folder.state_dir.mkdir(parents=True)
         return folder
 
@@ -252,6 +255,14 @@ class RunFolder:
     def is_live(self) -> bool:
         """Whether a process still runs it. Unlike a process id, a lock is never reused."""
         return is_locked(self.life_lock)
+
+
+def _new_run_id(project: Project) -> str:
+    """An id begins with the time as the user reads it everywhere else."""
+    now = datetime.now(UTC)
+    with contextlib.suppress(InputError):  # a run that broken settings refuse is recorded too
+        now = now.astimezone(project.zone)
+    return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
 def earlier_runs(project: Project, record: RunFacts) -> list[tuple[RunFolder, RunRecord]]:
