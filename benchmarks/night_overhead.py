@@ -52,7 +52,7 @@ def night(root: Path, items: int) -> list[float]:
     result = yaoki.run("job", project=root)
     assert [bool(item.commit) for item in result.items] == [True] * items, result.reason
     folders = (RunFolder.of(Project.at(root), item.run_id) for item in result.items)
-    starts = [folder.load().offset_s for folder in folders]
+    starts = [folder.load().started.timestamp() for folder in folders]
     return [later - earlier for earlier, later in itertools.pairwise(starts)]
 
 

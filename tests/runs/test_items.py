@@ -11,14 +11,19 @@ from yaoki.runs.run import open_run
 from yaoki.runs.store.record import Outcome
 
 
-def night(project, backlog):
+def end_in_an_hour(item):
+    item.recorder.catch_up(3600)
+    item.end(Outcome(item.record.title), "Why.")
+
+
+def night(project, backlog, hours=24):
     """Each item's text is its outcome."""
     (project.root / "TODO.md").write_text(backlog)
     settings = {"agent": "command", "command": ["true"], "backlog": "TODO.md"}
-    project.settings_file.write_text("[jobs.job]")
+    project.settings_file.write_text(f"jobs.job.limits.run_s = {hours * 3600}")
     run = open_run(plan_run(project, RunRequest(job="job", settings=settings)))
     with contextlib.closing(run):
-        ItemLoop(run, lambda item: item.end(Outcome(item.record.title), "Why.")).run()
+        ItemLoop(run, end_in_an_hour).run()
     return run.record
 
 
@@ -40,6 +45,13 @@ def test_three_failures_in_a_row_or_a_blocked_item_end_the_night(project, items,
     assert record.outcome == outcome
     never_begun = ["skipped"] * (len(texts) - begun)
     assert [item.outcome for item in record.items] == texts[:begun] + never_begun
+
+
+def test_run_s_covers_all_items_together(project):
+    record = night(project, "- [ ] completed\n" * 3, hours=2)
+    assert [item.outcome for item in record.items] == ["completed", "completed", "skipped"]
+    assert (record.outcome, record.awake_s // 3600) == ("failed", 2)
+    assert "run_s" in record.reason
 
 
 def test_a_list_with_no_boxes_says_how_to_write_one(project):

@@ -132,6 +132,7 @@ class ItemLoop:
                 announce(child)
             self._carry_out(child)
         self._children.append(child.record)
+        run.recorder.catch_up(child.record.offset_s + child.record.awake_s)
         for event in joined_events(child.folder, child.record):
             run.recorder.writer.write(event)
         self._budget.add(child.record)

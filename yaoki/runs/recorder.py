@@ -44,6 +44,7 @@ class Recorder:
         self.writer = TraceWriter(trace_file)
         self._redactor = redactor
         self._clock = clock
+        self._caught_up_s = 0.0
         self._alive_at: dict[str | None, float] = {}
         self._call_numbers = itertools.count(1)
         self._call_ids: dict[tuple[str | None, str], list[str]] = {}
@@ -51,10 +52,16 @@ class Recorder:
 
     def now(self) -> float:
         with self.lock:
-            now = self._clock.now()
+            now = self._read_clock()
             if (missed := self._clock.take_missed()) >= _SHORTEST_SLEEP_S:
                 self.record(Wake(gap_s=round(missed)))
             return now
+
+    def catch_up(self, now: float) -> None:
+        """Move on to `now`. This clock is not read while an item runs, and sees only a pause."""
+        with self.lock:
+            self._caught_up_s += max(0.0, now - self._read_clock())
+            self._clock.take_missed()
 
     @property
     def spending(self) -> Spending:
@@ -64,11 +71,11 @@ class Recorder:
     def over_budget(self) -> str | None:
         """Return why the cost cap ends the run now, if it does."""
         with self.lock:
-            return self.budget.reason_to_stop(self._clock.now())
+            return self.budget.reason_to_stop(self._read_clock())
 
     def wait_for_news(self, seconds: float) -> bool:
         with self.lock:
-            left = self.budget.seconds_left(self._clock.now())
+            left = self.budget.seconds_left(self._read_clock())
         return self._clock.wait(self.news, min(seconds, left or seconds))
 
     def record(self, event: AnyEvent) -> AnyEvent:
@@ -95,6 +102,9 @@ class Recorder:
     def record_once_started(self, event: Event) -> None:
         """A trace opens with `start`, where its readers find the task and the limits."""
         self._after_start.append(event)
+
+    def _read_clock(self) -> float:
+        return self._clock.now() + self._caught_up_s
 
     def _renumber(self, event: Event) -> None:
         """Agents reuse call ids, within a session and after a restart. A trace never does."""
