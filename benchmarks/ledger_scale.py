@@ -1,6 +1,7 @@
 """Whole commands on large ledgers, against a plain Python scan of the same file. CPU time.
 
 Every error text is distinct, lines are out of order, and no command has a cache to warm.
+An argument sets the number of records.
 """
 
 import json
@@ -61,7 +62,7 @@ def cpu_s(arguments: list[str], ledger: str, settings: str = "", repeats: int = 
     return min(times)
 
 
-def recall_against_scan() -> None:
+def recall_against_scan(size: int) -> None:
     cases = [
         (["job-7"], ""),
         (["disk", "space"], ""),
@@ -70,8 +71,8 @@ def recall_against_scan() -> None:
         (["job-7"], SETTINGS),
     ]
     for by_hand in (False, True):
-        ledger = ledger_text(100_000, by_hand=by_hand)
-        print(f"100,000 records, times {'without' if by_hand else 'with'} a zone")
+        ledger = ledger_text(size, by_hand=by_hand)
+        print(f"{size:,} records, times {'without' if by_hand else 'with'} a zone")
         for words, settings in cases:
             scan = cpu_s(["-c", SCAN], ledger)
             took = cpu_s(["-m", "yaoki", "recall", *words], ledger, settings)
@@ -79,16 +80,17 @@ def recall_against_scan() -> None:
             print(f"  {name:36} {took:.2f} s, {took / scan:.2f} × the scan's {scan:.2f} s")
 
 
-def growth() -> None:
-    ledgers = [ledger_text(size, by_hand=False) for size in (0, 10_000, 100_000)]
+def growth(size: int) -> None:
+    ledgers = [ledger_text(each, by_hand=False) for each in (0, size // 10, size)]
     for command in ("collapse", "report"):
         empty, small, large = (cpu_s(["-m", "yaoki", command], text) for text in ledgers)
         print(
-            f"{command}: {small:.2f} s at 10,000 and {large:.2f} s at 100,000; "
+            f"{command}: {small:.2f} s at {size // 10:,} and {large:.2f} s at {size:,}; "
             f"{(large - empty) / (small - empty):.1f} × after {empty:.2f} s of start-up"
         )
 
 
 if __name__ == "__main__":
-    recall_against_scan()
-    growth()
+    records = int(sys.argv[1]) if sys.argv[1:] else 100_000
+    recall_against_scan(records)
+    growth(records)

@@ -125,7 +125,7 @@ def test_a_records_text_stays_text_in_the_terminal_and_the_page(project, cli, tm
     [
         ("`npm` not found", True),
         ("grep a\\|b | wc", False),
-        (f"cannot open {'/very/long' * 8}", False),
+        (f"cannot open {'very long ' * 8}name", False),
         ("<b>x</b> `` ![a](http://example.invalid/a.png)", False),
     ],
 )
@@ -137,6 +137,13 @@ def test_markdown_shows_an_error_as_it_is_and_a_long_one_outside_a_table(
     page = MarkdownIt("commonmark").enable("table").render(markdown)
     assert f"<code>{html.escape(error)}</code>" in page
     assert ("<table>" in page) is in_a_table
+
+
+def test_markdown_shortens_a_path_that_could_not_wrap(project):
+    write(project, line(f"cannot open {'/very/long' * 7}/rates.csv"))
+    markdown = tables_of(build_report(project))[1].as_markdown()
+    assert max(map(len, markdown.split())) <= 50
+    assert "/rates.csv" in markdown
 
 
 @pytest.mark.usefixtures("history")

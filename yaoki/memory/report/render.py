@@ -17,6 +17,8 @@ NOTHING_TO_REPORT = "No failure or run is on record for this period."
 
 _PLAIN = re.compile(r"[a-z\d ,%-]*")
 _WIDEST_CELL = 30
+# Prefect's UI cannot wrap a word, so the middle of a long path is left out.
+_LONG_WORD = re.compile(r"([!-~]{20})[!-~]{6,}([!-~]{25})")
 _MONTHS_CHARTED = 24
 _PAGE = """\
 <!doctype html>
@@ -137,7 +139,8 @@ def _markdown_text(text: str) -> str:
     if _PLAIN.fullmatch(text):
         return text
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}"
+    shortened = _LONG_WORD.sub(r"\1…\2", text)
+    return f"{fence} {shortened} {fence}"
 
 
 def chart_uri(report: Report) -> str:
