@@ -9,7 +9,7 @@ from yaoki import api
 from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.memory.ledger.record import Record
+from yaoki.memory.ledger.record import Record, in_local_time
 from yaoki.memory.recall.lessons import lesson_line
 from yaoki.memory.recall.ranking import keywords, mentions, searchable_text
 from yaoki.util.errors import InputError
@@ -38,12 +38,13 @@ def recall(
     """
     words = " ".join(text) if text else None
     output = _read_stdin() if error == "-" and not text else error
-    records = api.recall(words, error=output, limit=limit, project=ledger_project(project).root)
+    folder = ledger_project(project)
+    records = api.recall(words, error=output, limit=limit, project=folder.root)
     for record in records:
         if json:
             print_json(record.as_json())
         else:
-            say(f"{record.id} {lesson_line(record)}")
+            say(f"{record.id} {lesson_line(in_local_time(record, folder))}")
     if not limit or json:
         return
     if words is not None:

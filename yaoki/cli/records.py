@@ -18,6 +18,7 @@ from yaoki.memory.ledger.purge import purge as purge_secret
 from yaoki.memory.ledger.record import (
     Record,
     has_expired,
+    in_local_time,
     lesson_key,
     redacted,
     split_tags,
@@ -78,7 +79,8 @@ def add(
         tags=split_tags(redact(",".join(tags or []))),
         command=redact(command) if command else None,
     )
-    _show(add_record(ledger_project(project), record), json)
+    folder = ledger_project(project)
+    _show(folder, add_record(folder, record), json)
 
 
 def lessons(
@@ -165,7 +167,7 @@ def correct(
     folder, redact = ledger_project(project), Redactor(os.environ).text
     new_tags = None if tags is None else split_tags(redact(",".join(tags)))
     record = correct_record(folder, id, fix=fix and redact(fix), tags=new_tags)
-    _show(record, json)
+    _show(folder, record, json)
     _warn_if_old(folder, record)
 
 
@@ -183,7 +185,7 @@ def pin(
     """
     folder = ledger_project(project)
     record = pin_record(folder, id, pinned=not off)
-    _show(record, json)
+    _show(folder, record, json)
     warn("It is no longer pinned." if off else "It is pinned, and comes first for every job.")
     _warn_if_old(folder, record)
 
@@ -229,12 +231,12 @@ def _purge(project: Project, target: str, json: bool) -> None:
     warn("Git's history, Prefect's database and the agents' own logs may still hold it: revoke it.")
 
 
-def _show(record: Record, json: bool) -> None:
+def _show(project: Project, record: Record, json: bool) -> None:
     record = redacted(withhold_harm(record), Redactor(os.environ))
     if json:
         print_json(record.as_json())
     else:
-        say(f"{record.id} {lesson_line(record)}")
+        say(f"{record.id} {lesson_line(in_local_time(record, project))}")
 
 
 def _warn_if_old(project: Project, record: Record) -> None:
@@ -251,7 +253,7 @@ def _listing_line(project: Project, record: Record) -> str:
     if record.withheld_fix:
         state = "rejected" if record.reviewed == "rejected" else "withheld"
         fix = f" ({state}: {one_line(record.withheld_fix, 100)})"
-    day = record.time(project).astimezone(project.zone).date()
+    day = in_local_time(record, project).day
     return f"{record.id} {day}{label} {one_line(record.error, 100)}{fix}"
 
 

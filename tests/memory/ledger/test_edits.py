@@ -180,4 +180,6 @@ def test_lessons_are_filtered_and_dated_in_the_projects_zone(project, cli):
     for flags in (("--task", "deploy"), ("--tag", "NET"), ("--match", "gateway bad")):
         [listed] = cli("lessons", *flags).out.splitlines()
         assert "2026-05-04" in listed
+    for command in (("recall", "--error", "Bad gateway"), ("pin", listed[:10]), ("recall", "x")):
+        assert cli(*command).out.startswith(f"{listed[:10]} [record of 2026-05-04")
     assert "No record matches" in cli("lessons", "--task", "deploy", "--match", "space").err

@@ -125,7 +125,7 @@ def test_a_records_text_stays_text_in_the_terminal_and_the_page(project, cli, tm
     [
         ("`npm` not found", True),
         ("grep a\\|b | wc", False),
-        (f"cannot open {'very long ' * 8}name", False),
+        (f"OSError: a {'very long ' * 8}name", False),
         ("<b>x</b> `` ![a](http://example.invalid/a.png)", False),
     ],
 )

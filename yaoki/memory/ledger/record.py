@@ -128,6 +128,12 @@ def has_expired(record: Record, project: Project, now: datetime | None = None) -
     return not record.pinned and (now or datetime.now(UTC)) - record.time(project) > MAX_AGE
 
 
+def in_local_time(record: Record, project: Project) -> Record:
+    """Return a copy to show, whose `ts` and `day` are in the project's zone. Its id differs."""
+    local = record.time(project).astimezone(project.zone)
+    return replace(record, ts=local.replace(tzinfo=None).isoformat())
+
+
 def carries_id(record: Record) -> bool:
     """Return whether yaoki wrote the line. Two lines with its id are one failure, merged twice."""
     return "id" in record.extra and record.extra["id"] == record.id
