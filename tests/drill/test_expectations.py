@@ -12,13 +12,14 @@ import pytest
 from yaoki.drill import sample_job
 from yaoki.drill.demo import forgetful_model
 from yaoki.drill.expectations import Observed, unmet_expectations
+from yaoki.drill.fake_model.environment import FALLBACK_MODEL
 from yaoki.drill.fake_model.script import Hang, Request, Run, Turn
 from yaoki.drill.fault_script import FaultScript
 from yaoki.drill.faults import faults_for, faults_named
 from yaoki.drill.loopback import DeadEndProxy, Inbox
 from yaoki.drill.runner import resume_times
 from yaoki.drill.sample_job import SUMMARY
-from yaoki.drill.scratch_project import FALLBACK_MODEL, kill_leftovers
+from yaoki.drill.scratch_project import kill_leftovers
 from yaoki.memory.escalations import Escalation
 from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
 from yaoki.runs.store.record import Attempt, Outcome, RunRecord

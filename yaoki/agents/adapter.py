@@ -1,5 +1,6 @@
 """The base classes of adapters, which start an agent, resume it and read its output."""
 
+import json
 import os
 import shlex
 import shutil
@@ -93,7 +94,7 @@ class Adapter(ABC):
 def find_program(program: str, job: Job, env: Mapping[str, str], *, advice: str) -> str:
     """Return the program's absolute path. A name with a slash is relative to the workspace.
 
-    Raise InputError if it cannot be started, with `mend` as the advice.
+    Raise InputError if it cannot be started, with `advice` on what to do.
     """
     located = str(job.workspace / Path(program).expanduser()) if "/" in program else program
     if not (path := shutil.which(located, path=env.get("PATH"))):
@@ -172,6 +173,13 @@ class InstalledAgent(Adapter):
         prompt_file = self.state_dir / "prompt.txt"
         write_atomically(prompt_file, prompt)
         return replace(launch, stdin=prompt_file)
+
+    def _write_private(self, name: str, content: Mapping[str, object]) -> str:
+        """Write a file that only the user can read. An argument would show its tokens in `ps`."""
+        path = self.state_dir / name
+        path.touch(mode=0o600)
+        write_atomically(path, json.dumps(content))
+        return str(path)
 
     @property
     def _hint_hook(self) -> dict[str, str | int]:

@@ -1,5 +1,6 @@
 """Every agent, by the name that a job gives it."""
 
+from yaoki.agents.acp.adapters import AcpAgent, GeminiCli, Opencode
 from yaoki.agents.adapter import Adapter
 from yaoki.agents.antigravity.sdk_adapter import Antigravity
 from yaoki.agents.claude import Claude
@@ -10,6 +11,9 @@ ADAPTERS: list[type[Adapter]] = [
     Antigravity,
     Claude,
     Codex,
+    GeminiCli,
+    Opencode,
+    AcpAgent,
     CommandAgent,
 ]
 

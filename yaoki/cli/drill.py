@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from yaoki.cli.options import JsonFlag
 from yaoki.cli.output import print_json, print_table, say, warn
-from yaoki.drill.faults import SHORT_LIMIT_S, faults_for
+from yaoki.drill.faults import FAULTS, SHORT_LIMIT_S, faults_for
 from yaoki.drill.isolation import isolated, keep
 from yaoki.drill.result import Result
 from yaoki.drill.runner import check_agent, run_drills
@@ -36,7 +36,7 @@ def drill(
     Parameters
     ----------
     agent
-        antigravity, claude, codex or command.
+        antigravity, claude, codex, gemini, opencode or command.
     fault
         Only these faults, such as hung-request or loop. By default, all that the agent can meet.
     """
@@ -60,6 +60,9 @@ def drill(
             print_json(result.model_dump(mode="json"))
     else:
         _show(in_order, agent)
+    for each in () if fault else FAULTS:
+        if not each.applies_to(agent):
+            (warn if json else say)(f"Not counted: {each.name}, as {each.why_only_those}.")
     return int(has_failed)
 
 

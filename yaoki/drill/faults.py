@@ -7,9 +7,9 @@ from functools import partial
 
 from yaoki.config.loading import suggestion
 from yaoki.drill import sample_job
+from yaoki.drill.fake_model.environment import FALLBACK_MODEL
 from yaoki.drill.fake_model.exchange import UNFAMILIAR_REFUSAL
 from yaoki.drill.fake_model.script import Hang, Refusal, Refuse, Reply, Request, Run, Say, Stall
-from yaoki.drill.scratch_project import FALLBACK_MODEL
 from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
 from yaoki.runs.store.record import Outcome
 from yaoki.traces.events import StopMode
@@ -23,7 +23,7 @@ _RATE_LIMIT_S = SHORT_LIMIT_S + 3
 _REFUSAL_S = 20
 _RUN_S = 45
 _SLOW_S = 2 * SHORT_LIMIT_S
-_OVER_CLAUDES_THRESHOLD = 380_000
+_ENOUGH_TO_COMPACT = 380_000
 _WAREHOUSE_CALLS = ("tables", "describe sales", "ping", "count orders", "whoami", "export users")
 
 
@@ -50,6 +50,7 @@ class Fault:
     # The setting.
     agents: tuple[str, ...] | None = None
     """The agents that can meet it, if not all."""
+    why_only_those: str = ""
     limits: Mapping[str, float] = field(default_factory=dict)
     has_check: bool = True
     has_fallback: bool = True
@@ -124,7 +125,7 @@ def _work_in_background(moment: Moment) -> Run | Say:
 def _compact_slowly(moment: Moment) -> Run | Say:
     if moment.request.caller == "compaction":
         return Say(f"I ran {sample_job.GATHER}. {sample_job.SUMMARY}", after_s=_SLOW_S)
-    return Run("sh render.sh", context_tokens=_OVER_CLAUDES_THRESHOLD)
+    return Run("sh render.sh", context_tokens=_ENOUGH_TO_COMPACT)
 
 
 def _every_tier(mode: StopMode) -> tuple[tuple[StopMode, int], ...]:
@@ -279,9 +280,10 @@ _SERVICE_FAULTS = (
         "daily-quota",
         "the day's quota is spent, though the 429 says to retry in seconds",
         lambda _: Refuse("daily_quota", 3),
-        agents=("antigravity", "command"),
+        agents=("antigravity", "gemini", "command"),
+        why_only_those="only the Gemini API has such a quota, and this agent is given another",
         limits={"outage_s": _REFUSAL_S},
-        alert_quotes=("limit: 20",),
+        alert_quotes=("limit: 20", "daily quota"),
     ),
     _blocked(
         "wrong-region",
@@ -324,6 +326,7 @@ _FALSE_ALARMS = (
         _work_in_background,
         cured=_told("<status>completed</status>"),
         agents=("claude",),
+        why_only_those="only Claude Code takes the scripted call to the background and waits",
         limits={"exit_s": SHORT_LIMIT_S / 2, **_SHORT_MODEL_LIMIT},
     ),
     _healthy(
@@ -331,7 +334,8 @@ _FALSE_ALARMS = (
         "a compaction is silent for longer than the model's limit",
         _compact_slowly,
         cured=_told(sample_job.SUMMARY),
-        agents=("claude",),
+        agents=("claude", "opencode"),
+        why_only_those="the drill needs an agent that announces a compaction as it begins",
         limits=_SHORT_MODEL_LIMIT,
     ),
     _healthy(
@@ -340,6 +344,7 @@ _FALSE_ALARMS = (
         lambda _: Run("sh render.sh"),
         cured=_told("Rendered"),
         agents=("codex",),
+        why_only_those="only Codex reaches its model over a WebSocket",
         refuses_websockets=True,
     ),
 )

@@ -26,6 +26,7 @@ from yaoki.runs.handover import NUDGE_MARK, RESET_MARK, ROTATION_MARK
 from yaoki.runs.preflight import preflight
 from yaoki.runs.store.record import RunFolder, RunRecord, past_runs
 from yaoki.traces.events import Lesson, Start
+from yaoki.util.errors import InputError
 from yaoki.util.text import one_line
 from yaoki.watch.ladder import Tier
 
@@ -124,6 +125,10 @@ def project_with_fault(
 
 def check_agent(agent: str, folder: Path) -> None:
     """Raise InputError if the agent is unknown, or is not installed."""
+    if agent == "acp":
+        raise InputError(
+            "Of ACP programs, the drill can give its scripted model only to gemini and opencode."
+        )
     with project_with_fault(FAULTS[0], agent, folder) as (scratch, _):
         preflight(scratch.project, resolve_job(scratch.project, RunRequest(job=sample_job.JOB)))
 

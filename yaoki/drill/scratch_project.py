@@ -10,7 +10,7 @@ import psutil
 
 from yaoki.config.project import Project
 from yaoki.drill import command_agent, sample_job
-from yaoki.drill.fake_model.environment import scripted_environment
+from yaoki.drill.fake_model.environment import FALLBACK_MODEL, scripted_environment
 from yaoki.drill.fake_model.script import Script
 from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.drill.loopback import Inbox
@@ -23,7 +23,6 @@ from yaoki.util.errors import InputError
 StartRun = Callable[[Project, str], RunRecord]
 """Run a project's job through the real flow. It is passed in, since it needs Prefect."""
 
-FALLBACK_MODEL = "scripted-fallback"
 _LIMITS = {
     "startup_s": 120,
     "model_s": 60,

@@ -17,7 +17,8 @@ from yaoki.util.text import clip
 
 _PARSED_CHARS = 32_000
 _MESSAGE_CHARS = 4000
-_LASTING = ("auth", "billing", "no_model", "refused")
+LASTING_KINDS = ("auth", "billing", "no_model", "refused")
+_GEMINI_CLI_DAILY_QUOTA = "exhausted your daily quota on this model"  # its words for a PerDay quota
 
 # Error codes that have one meaning whatever the status. The first match wins.
 _CODES: dict[ApiErrorKind, str] = {
@@ -144,6 +145,8 @@ class _ErrorFields:
     def is_google_daily_quota(self) -> bool:
         if self.quotas:
             return any("PerDay" in name for name in self.quotas)
+        if _GEMINI_CLI_DAILY_QUOTA in self.text:
+            return True
         return "PerDay" in self.text or ("per day" in self.text and "googleapis" in self.text)
 
 
@@ -165,7 +168,7 @@ def api_error(
     kind = _kind_by_fields(fields) or _kind_by_status(fields, names_wait=wait_s is not None)
     if kind in ("auth", "refused") and re.search(r"\bwss?://", fields.text):
         kind = "other"  # many proxies refuse a websocket, and the agent then uses HTTPS
-    if kind in _LASTING:
+    if kind in LASTING_KINDS:
         wait_s = None
     elif kind == "quota" and fields.is_google_daily_quota:
         wait_s = _seconds_to_pacific_midnight(now)  # its own hint is for the current minute

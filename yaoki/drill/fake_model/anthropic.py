@@ -1,4 +1,4 @@
-"""The Anthropic Messages API, as Claude Code speaks it."""
+"""The Anthropic Messages API, as Claude Code and opencode speak it."""
 
 import json
 import time
@@ -43,8 +43,9 @@ _ERRORS = {
     "unfamiliar": (429, "rate_limit_error", UNFAMILIAR_REFUSAL),
 }
 _USAGE_HEADER = "anthropic-ratelimit-unified"
-# Claude Code marks its compaction call in no other way than by what it asks for.
+# Neither agent marks its compaction call in any other way than by what it asks for.
 _COMPACTION_REQUEST = "create a detailed summary"
+_COMPACTION_ROLE = "context summarization agent"
 
 
 class Anthropic(Exchange):
@@ -53,12 +54,13 @@ class Anthropic(Exchange):
     def request(self) -> Request:
         turns = tuple(self._turns())
         compacts = any(_COMPACTION_REQUEST in turn.text for turn in turns[-2:])
+        system = text_of(self.body.get("system"))
         return Request(
             protocol="anthropic",
-            caller="compaction" if compacts else "agent",
+            caller="compaction" if compacts or _COMPACTION_ROLE in system else "agent",
             model=self.body.get("model", ""),
             key=self.headers.get("x-api-key", ""),
-            system=text_of(self.body.get("system")),
+            system=system,
             turns=turns,
         )
 
@@ -74,6 +76,9 @@ class Anthropic(Exchange):
                     yield Turn("model" if message["role"] == "assistant" else "user", text)
 
     def shell_call(self, reply: Run) -> ToolCall:
+        if any(tool.get("name") == "bash" for tool in self.body.get("tools", [])):
+            arguments = {"command": reply.command, "description": "Run a command"}
+            return ToolCall("bash", arguments, reply.context_tokens)
         background = {"run_in_background": True} if reply.in_background else {}
         return ToolCall("Bash", {"command": reply.command, **background}, reply.context_tokens)
 

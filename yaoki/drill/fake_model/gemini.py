@@ -1,4 +1,4 @@
-"""The Gemini API, as Antigravity and google-genai speak it."""
+"""The Gemini API, as Antigravity, Gemini CLI and google-genai speak it."""
 
 import json
 from collections.abc import Iterator
@@ -53,6 +53,7 @@ _ERRORS = {
     "region": (400, "FAILED_PRECONDITION", "User location is not supported for the API use."),
     "unfamiliar": (429, "RESOURCE_EXHAUSTED", UNFAMILIAR_REFUSAL),
 }
+_CLI_SHELL = "run_shell_command"
 _BACKGROUNDED = "Tool is running as a background task"
 
 
@@ -95,6 +96,10 @@ class Gemini(Exchange):
                     yield Turn("model" if content.get("role") == "model" else "user", text)
 
     def shell_call(self, reply: Run) -> ToolCall:
+        groups = self.body.get("tools", [])
+        tools = (tool for group in groups for tool in group.get("functionDeclarations", []))
+        if any(tool["name"] == _CLI_SHELL for tool in tools):
+            return ToolCall(_CLI_SHELL, {"command": reply.command}, reply.context_tokens)
         arguments = {
             "CommandLine": reply.command,
             "Cwd": ".",

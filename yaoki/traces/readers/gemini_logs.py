@@ -13,6 +13,7 @@ _TRAILER = re.compile(
     r"(?:\n(?:Signal|Background PIDs|Process Group PGID): [^\n]{0,200}){0,3}"
     r"\s{0,4}(?:</\w{1,40}>\s{0,4})?\Z"
 )
+_HEADER = re.compile(r"(?:<\w{1,40}>\n)?Output: (?:\(empty\))?")
 _TRAILER_CHARS = 800
 _FINISHED = {"success", "error", "cancelled"}
 
@@ -22,6 +23,14 @@ def parse_gemini_shell_result(output: str) -> ToolResult:
     trailer = _TRAILER.search(output, max(0, len(output) - _TRAILER_CHARS))
     exit_code = int(trailer[1]) if trailer and trailer[1] else None
     return ToolResult(output, not exit_code, exit_code)
+
+
+def bare_output(output: str) -> str:
+    """Return a result without the lines that Gemini CLI puts around a command's output."""
+    if not (header := _HEADER.match(output)):
+        return output
+    trailer = _TRAILER.search(output, max(header.end(), len(output) - _TRAILER_CHARS))
+    return output[header.end() : trailer.start() if trailer else None]
 
 
 class GeminiChat(Reader):
@@ -78,7 +87,7 @@ class GeminiChat(Reader):
         for position, call in enumerate(calls):
             if call["status"].text in _FINISHED:
                 self._now = call["timestamp"].epoch or self._now
-                yield from self._calls.end(str(position), _outcome(call))
+                yield from self._calls.end(str(position), call_outcome(call))
 
 
 def _without_hook_text(text: str) -> str:
@@ -87,7 +96,8 @@ def _without_hook_text(text: str) -> str:
     return before.rstrip() if found and text.endswith("</hook_context>") else text
 
 
-def _outcome(call: Node) -> ToolResult:
+def call_outcome(call: Node) -> ToolResult:
+    """Return the result in the record of a finished call."""
     parts = list(call["result"]) or [call["result"]]
     response = parts[0]["functionResponse"]["response"]
     output = _without_hook_text((response["error"] or response["output"] or call["result"]).prose)

@@ -1,0 +1,125 @@
+"""`agent = "acp"` through the real flow, on tiny programs that misbehave."""
+
+import json
+import sys
+import textwrap
+
+import pytest
+
+from tests.runs.support import QUICK_LIMITS, steps
+from tests.support import json_lines
+from yaoki.agents.registry import AGENTS
+from yaoki.config.settings import Job
+from yaoki.runs.handover import NUDGE_MARK
+from yaoki.util.errors import InputError
+
+# A program defines `turn(prompt)`, and calls `serve`.
+PRELUDE = """\
+import json, os, subprocess, sys, time
+def send(**message): print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+def update(**fields): send(method="session/update", params={"sessionId": "s1", "update": fields})
+def say(text): update(sessionUpdate="agent_message_chunk", content={"type": "text", "text": text})
+def serve(turn):
+    for line in sys.stdin:
+        with open("received.jsonl", "a") as file: file.write(line)
+        request, result = json.loads(line), {"sessionId": "s1"}
+        if request["method"] == "initialize":
+            result = {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}
+        elif request["method"] == "session/prompt":
+            turn(request["params"]["prompt"][0]["text"])
+            result = {"stopReason": "end_turn"}
+        send(id=request["id"], result=result)
+"""
+
+
+def run(night, source, **limits):
+    (night.root / "program.py").write_text(PRELUDE + textwrap.dedent(source))
+    job = {"agent": "acp", "command": [sys.executable, "-S", "program.py"], "prompt": "Ship it."}
+    job |= {f"limits.{name}": limit for name, limit in (QUICK_LIMITS | limits).items()}
+    lines = (f"{key} = {json.dumps(value)}" for key, value in job.items())
+    night.project.settings_file.write_text("\n".join(["[jobs.job]", *lines]))
+    return night.call()
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        (
+            "print('usage: tool FILE'); sys.exit(2)",
+            "exited with status 2 before it had answered in the Agent Client Protocol. "
+            "It printed: usage: tool FILE",
+        ),
+        (
+            "while True: print('y')",
+            "printed only other text before it had answered in the Agent Client Protocol.",
+        ),
+        (
+            """
+            def turn(prompt):
+                subprocess.Popen(["sleep", "1000"], start_new_session=True)  # it keeps the pipes
+                say("Let me")
+                print("out of memory", file=sys.stderr, flush=True)
+                os.kill(os.getpid(), 9)
+            serve(turn)
+            """,
+            "in mid-turn. It printed: out of memory",
+        ),
+    ],
+    ids=["another-program", "a-flood", "killed"],
+)
+def test_a_broken_program_gives_a_reason_and_leaves_no_process(night, server, source, reason):
+    result = run(night, source, restarts=0)
+
+    assert result["outcome"] == "failed"
+    assert reason in result["reason"]
+    assert night.processes() == []
+
+
+def test_junk_between_messages_is_skipped_and_named(night, server):
+    source = """
+        def turn(prompt):
+            print("A new version is out!", "[1, 2]", '{"level": "info"}', "{broken", sep="\\n")
+            sys.stdout.flush()
+            os.write(1, b"\\xff\\x00\\r\\nno line end... ")
+            say("The parcel is shipped.")
+        serve(turn)
+    """
+    result = run(night, source)
+
+    assert (result["outcome"], result["interventions"]) == ("completed", [])
+    (note,) = [note for note in night.records[0].notes if "not an ACP message" in note]
+    assert note.endswith("A new version is out!")
+    assert night.processes() == []
+
+
+def test_a_program_that_ignores_the_cancel_is_replaced_and_its_session_loaded(night, server):
+    source = f"""
+        def turn(prompt):
+            if {NUDGE_MARK!r} not in prompt:
+                update(sessionUpdate="tool_call", toolCallId="1", title="ls", status="in_progress")
+                time.sleep(1000)
+            say("The parcel is shipped.")
+        serve(turn)
+    """
+    result = run(night, source, tool_s=0.5, nudge_s=0.5)
+
+    assert (result["outcome"], steps(result)) == ("recovered", [("stalled", 1, True)])
+    received = json_lines((night.root / "received.jsonl").read_text())
+    openings = [row["method"] for row in received if "cwd" in row["params"]]
+    assert openings == ["session/new", "session/load"]
+    assert night.processes() == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"agent": "acp"}, "needs a program"),
+        ({"agent": "acp", "command": ["no-such-program"]}, "Correct the job's `command`"),
+        ({"agent": "acp", "command": [sys.executable], "sandbox": True}, "has no sandbox"),
+        ({"agent": "gemini"}, "npm install -g @google/gemini-cli"),
+        ({"agent": "opencode"}, "npm install -g opencode-ai"),
+    ],
+)
+def test_a_job_that_cannot_start_is_told_what_to_do(settings, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        AGENTS[settings["agent"]].check_ready(Job(**settings), {"PATH": str(tmp_path)})

@@ -1,0 +1,200 @@
+"""The protocol's updates and permission requests, with no process."""
+
+import asyncio
+from pathlib import Path
+
+import pytest
+from acp import RequestError, schema
+
+from tests.agents.installed import of_type
+from yaoki.agents.acp.adapters import AcpAgent, Setup
+from yaoki.agents.acp.calls import Call
+from yaoki.agents.acp.opencode import session_rules
+from yaoki.agents.acp.permissions import answer, denial
+from yaoki.agents.acp.turns import Turns
+from yaoki.agents.acp.updates import Updates
+from yaoki.config.settings import Job
+from yaoki.traces.events import Alive, End, ToolEnd, Usage
+from yaoki.traces.readers.node import Node
+
+WORK = Path("/work-space")
+OPTIONS = [
+    schema.PermissionOption(option_id=kind, name=kind, kind=kind)
+    for kind in ("allow_always", "allow_once", "reject_always", "reject_once")
+]
+
+
+def setup_in(state_dir=WORK, **settings):
+    job = Job(workspace=WORK, **settings)
+    return Setup(job=job, argv=[], state_dir=state_dir, ledgers=[], session_id=None)
+
+
+def parsed(kind, /, **fields):
+    row = {"sessionId": "s", "update": {"sessionUpdate": kind, **fields}}
+    return schema.SessionNotification.model_validate(row).update
+
+
+def text(words):
+    return parsed("agent_message_chunk", content={"type": "text", "text": words})
+
+
+def events_of(*turns):
+    """Each turn is its updates, and then the fields of its response."""
+    events = []
+    updates = Updates(setup_in(model="m"), events.append)
+    for *sent, fields in turns:
+        updates.begin_turn()
+        for update in sent:
+            updates.read(update)
+        response = schema.PromptResponse.model_validate({"stopReason": "end_turn", **fields})
+        asyncio.run(updates.end_turn(response))
+        events.append(updates.ending(response))
+    return [event for event in events if event.type != "alive"]
+
+
+@pytest.mark.parametrize(
+    ("raw_output", "ok", "code"),
+    [
+        ({"metadata": {"exit": 3}}, False, 3),
+        ({"contents": [{"exitCode": 0}]}, True, 0),
+        ({"exit_code": True}, None, None),
+        (None, None, None),
+    ],
+)
+def test_a_completed_command_is_judged_by_its_exit_code_or_stays_unknown(raw_output, ok, code):
+    call = {"toolCallId": "1", "title": "bash", "kind": "execute"}
+    sent = [
+        text("I will "),
+        text("build."),
+        parsed("tool_call", **call, rawInput={"cwd": str(WORK)}),
+        parsed("tool_call_update", toolCallId="1", title="make", rawInput={"command": "make"}),
+        parsed("tool_call_update", toolCallId="1", status="completed", rawOutput=raw_output),
+        parsed("tool_call_update", toolCallId="1", status="completed"),
+    ]
+    reply, start, end, *_ = events = events_of([*sent, {}])
+
+    assert (reply.text, start.tool, start.args) == ("I will build.", "bash", {"command": "make"})
+    assert (end.ok, end.exit_code) == (ok, code)
+    assert len(of_type(events, "tool_start")) == 1
+
+
+def test_token_totals_are_counted_once_and_the_programs_own_cost_is_kept():
+    def usage(tokens):
+        return {"usage": {"inputTokens": tokens, "outputTokens": 0, "totalTokens": tokens}}
+
+    cost = parsed("usage_update", used=50, size=900, cost={"amount": 0.5, "currency": "USD"})
+    events = events_of([usage(100)], [usage(100)], [usage(250)], [cost, usage(40)])
+
+    usages = [(u.input_tokens, u.session_cost_usd) for u in of_type(events, "usage")]
+    assert usages == [(100, None), (150, None), (None, 0.5), (40, None)]
+    last = of_type(events, "model")[-1]
+    assert (last.context_tokens, last.context_window) == (50, 900)
+
+
+@pytest.mark.parametrize(
+    ("chunks", "stop_reason", "ok", "errors"),
+    [
+        (["Working.", "Error: 429 Too Many Requests"], "end_turn", False, ["rate_limit"]),
+        (["Error: prompt is too long"], "end_turn", False, ["context"]),
+        (["The log said ", "that the rate limit was reached. I fixed it."], "end_turn", True, []),
+        (["Half a"], "max_tokens", False, []),
+        ([], "refusal", False, []),
+    ],
+)
+def test_a_turn_that_failed_is_not_taken_for_done(chunks, stop_reason, ok, errors):
+    events = events_of([*map(text, chunks), {"stopReason": stop_reason}])
+
+    assert events[-1].ok is ok
+    assert [error.kind for error in of_type(events, "api_error")] == errors
+
+
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        (RequestError.auth_required(), "auth"),
+        (RequestError(429, "Try later."), "rate_limit"),
+        (RequestError(429, "You have exhausted your daily quota on this model."), "quota"),
+        (RequestError.internal_error({"details": "credit balance is too low"}), "billing"),
+        (RequestError.internal_error({"details": "undefined is not a function"}), "other"),
+    ],
+)
+def test_a_failed_prompt_is_classified(error, kind):
+    assert Updates(setup_in(), print).error_of(error).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "path", "allowed"),
+    [
+        ("read", "read", "a.txt", ["read", "edit", "shell"]),
+        ("read", "read", "/etc/hosts", ["shell"]),
+        ("edit", "write", "a.txt", ["edit", "shell"]),
+        ("delete", "rm", "sub/../../a.txt", []),
+        ("edit", "write", "sub/../failures.jsonl", []),
+        ("execute", "post_track", None, ["shell"]),
+        ("fetch", "fetch", None, ["shell"]),
+        ("other", "mcp__post__track", None, ["read", "edit", "shell"]),
+        ("other", "postgres_query", None, ["shell"]),
+        ("switch_mode", "yolo", None, []),
+    ],
+)
+def test_a_request_is_answered_from_the_jobs_permissions(kind, name, path, allowed):
+    call = Call("1", name, kind, paths=[path] if path else [])
+
+    def allows(level):
+        job = Job(workspace=WORK, permissions=level, mcp_servers={"post": {"command": "post"}})
+        return denial(call, job, [WORK / "failures.jsonl"]) is None
+
+    assert list(filter(allows, ["read", "edit", "shell"])) == allowed
+
+
+def test_an_answer_is_never_for_always():
+    assert answer(OPTIONS, allow=True).outcome.option_id == "allow_once"
+    assert answer(OPTIONS, allow=False).outcome.option_id == "reject_once"
+    assert answer(OPTIONS[:1], allow=True).outcome.outcome == "cancelled"
+
+
+def test_a_program_that_stops_at_a_denial_is_told_why_once(tmp_path):
+    setup, prompts = setup_in(tmp_path, permissions="read"), []
+
+    def observe(event):
+        turns.observe(event)
+
+    turns = Turns(setup, Updates(setup, observe), observe)
+
+    class Program:
+        async def prompt(self, session_id, blocks):
+            prompts.append(blocks[0].text)
+            call = schema.ToolCallUpdate(tool_call_id=str(len(prompts)), kind="execute")
+            await turns.request_permission(session_id, call, OPTIONS)
+            return schema.PromptResponse(stop_reason="end_turn")
+
+    asyncio.run(turns.run(Program(), "s", "The task."))
+
+    assert ['permissions = "read"' in prompt for prompt in prompts] == [False, True]
+
+
+def test_what_a_cancelled_turn_still_does_is_not_the_answer_to_the_nudge(tmp_path):
+    adapter = AcpAgent(Job(), {}, tmp_path)
+
+    def read(*events):
+        return [seen for event in events for seen in adapter.read_line(event.model_dump_json())]
+
+    read(Alive(sign="started"))
+    assert adapter.offer_nudge("Go on.")
+    assert read(ToolEnd(ok=True), Usage(input_tokens=5)) == [Usage(input_tokens=5)]
+    assert not adapter.nudge_taken()
+    assert len(read(Alive(sign="nudged"), ToolEnd(ok=True), End(ok=False))) == 3
+    assert adapter.nudge_taken()
+    assert not adapter.offer_nudge("Too late.")
+
+
+def test_opencode_is_made_to_ask_and_keeps_the_users_denials():
+    own = [("*", "*", "allow"), ("bash", "git push*", "deny"), ("read", "*.env", "ask")]
+    rules = [Node(dict(zip(("permission", "pattern", "action"), r, strict=True))) for r in own]
+
+    def for_bash(level):
+        found = session_rules(rules, level)
+        return [(rule["pattern"], rule["action"]) for rule in found if rule["permission"] == "bash"]
+
+    assert for_bash("shell") == [("*", "ask"), ("git push*", "deny")]
+    assert for_bash("edit") == [("*", "deny")]

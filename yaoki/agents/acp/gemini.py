@@ -1,0 +1,121 @@
+"""Gemini CLI's updates, and what only its chat file tells: arguments, exit codes and tokens."""
+
+import asyncio
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from acp import schema
+
+from yaoki.agents.acp.adapters import Setup
+from yaoki.agents.acp.calls import Call
+from yaoki.agents.acp.updates import Updates
+from yaoki.process.tail import FileTails
+from yaoki.traces.api_errors import api_error
+from yaoki.traces.events import Alive, ApiError, End, Event, ToolEnd, Usage
+from yaoki.traces.lines import json_object
+from yaoki.traces.readers.gemini_logs import bare_output, call_outcome
+from yaoki.traces.readers.node import Node
+
+_RETRY_NOTICE = re.compile(r"(?s)\[Retry \d+/\d+\] (.*)\. Retrying in (\d{1,6})s\.\.\.")
+_LOOK_EVERY_S = 1
+_RESULT_POLLS = 200
+_RESULT_POLL_S = 0.01
+
+
+class GeminiUpdates(Updates):
+    sets_model = False
+
+    def __init__(self, setup: Setup, emit: Callable[[Event], None]) -> None:
+        super().__init__(setup, emit)
+        self._folder: Path | None = None
+        self._files = FileTails()
+        self._records: dict[str, Node] = {}
+        self._replies: set[str] = set()
+        self._lost_messages = False
+
+    async def open(self, session_id: str) -> None:
+        await super().open(session_id)
+        for row in self._new_rows():  # an earlier process has counted these
+            self._replies.add(row["id"].text)
+
+    async def follow(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_EVERY_S)
+            self._read_chat()
+
+    def begin_turn(self) -> None:
+        super().begin_turn()
+        self._records.clear()
+        self._lost_messages = False
+
+    def forgot_turn(self) -> bool:
+        return self._lost_messages
+
+    def call_of(self, update: schema.ToolCall | schema.ToolCallUpdate) -> Call:
+        call = super().call_of(update)
+        self._read_chat()
+        if record := self._records.get(call.id):
+            call.name = record["name"].text
+            call.args = args if isinstance(args := record["args"].value, dict) else {}
+        return call
+
+    async def end_turn(self, response: schema.PromptResponse | None) -> None:
+        self._read_chat()
+        await super().end_turn(None if self._folder else response)
+
+    def ending(self, response: schema.PromptResponse) -> End:
+        if response.stop_reason == "max_tokens":  # it says so in place of sending the request
+            self._emit(ApiError(kind="context", message="The context window would overflow."))
+        return super().ending(response)
+
+    def _read_thought(self, text: str) -> None:
+        if notice := _RETRY_NOTICE.fullmatch(text):
+            error = api_error(notice[1])
+            error.will_retry, error.retry_in_s = True, float(notice[2])
+            self._emit(error)
+        else:
+            super()._read_thought(text)
+
+    def _result_of(self, call: Call) -> ToolEnd:
+        """Wait briefly for the record, which is written just after the update is sent."""
+        for _ in range(_RESULT_POLLS if call.status == "completed" and self._folder else 0):
+            if (record := self._records.get(call.id, Node()))["result"]:
+                del self._records[call.id]
+                outcome = call_outcome(record)
+                output = bare_output(outcome.output)
+                return ToolEnd(
+                    id=call.id, ok=outcome.ok, exit_code=outcome.exit_code, output=output
+                )
+            time.sleep(_RESULT_POLL_S)  # blocking, so that no later update overtakes this one
+            self._read_chat()
+        return call.result()
+
+    def _read_chat(self) -> None:
+        for row in self._new_rows():
+            self._records |= {record["id"].text: record for record in row["toolCalls"]}
+            self._lost_messages |= bool(row["$rewindTo"] or row["$patch"]["removeIds"])
+            if (tokens := row["tokens"]) and row["id"].text not in self._replies:
+                self._replies.add(row["id"].text)
+                self._emit(Alive(sign="log"))
+                self._emit(
+                    Usage(
+                        model=row["model"].text or self.model,
+                        input_tokens=tokens.total("input", "tool"),
+                        cached_tokens=tokens.total("cached"),
+                        output_tokens=tokens.total("output", "thoughts"),
+                    )
+                )
+
+    def _new_rows(self) -> Iterator[Node]:
+        """Yield the new rows of the session's file, and of its sub-agents' files."""
+        name = f"session-*-{self._session_id[:8]}.jsonl"
+        if not self._folder:
+            home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+            self._folder = next((path.parent for path in home.glob(f"tmp/*/chats/{name}")), None)
+        if folder := self._folder:
+            files = [*folder.glob(name), *(folder / self._session_id).glob("*.jsonl")]
+            while lines := self._files.new_lines(files):
+                yield from (Node(json_object(line)) for line in lines)
