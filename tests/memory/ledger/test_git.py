@@ -116,6 +116,17 @@ def test_the_first_releases_changes_merge_too_or_show_their_conflict(project, cl
     assert [one["fix"] for one in rows_in(project.ledger_file)] == ["", "agreed"]
 
 
+def test_doctor_names_a_typed_line_whose_old_fix_a_merge_has_brought_back(project, git):
+    write(project, line("one"), line("two"))
+    merge(
+        git,
+        lambda: write(project, line("one", fix=""), line("two")),
+        lambda: write(project, line("one"), line("two", tags=["db"])),
+    )
+    [finding] = ledger_findings(project)
+    assert finding.detail.endswith("line 1, 3.")
+
+
 @pytest.mark.parametrize("both_collapse", [False, True])
 def test_a_merge_after_a_collapse_doubles_no_typed_record(project, cli, git, both_collapse):
     old = [line(name, days=100) for name in NAMES[:2]]

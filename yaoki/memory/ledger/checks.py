@@ -1,7 +1,8 @@
 """Finds what a person should know or mend in the ledger, for `doctor` and `lessons`."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 
 from yaoki.config.project import Project
@@ -50,8 +51,10 @@ def notes(ledger: Transaction) -> Iterator[str]:
         yield f"Forgotten or purged, but in the file again: {_some(back)}. Repeat `yaoki forget`."
     yield from expiry_notes(project, in_use(ledger))
     tomorrow, redact = datetime.now(UTC) + timedelta(days=1), Redactor(os.environ).text
+    rivals = _ids_with_differing_fixes(ledger.current.values())
     mistakes: dict[str, Callable[[Record], bool]] = {
         "The date is in the future": lambda record: record.time(project) > tomorrow,
+        "One failure has different fixes, as after a merge": lambda record: record.id in rivals,
         'There is no "fix", but a field that yaoki does not read': _may_hide_a_fix,
         "There seems to be a secret, which `yaoki forget ID --purge` removes": lambda record: any(
             text and redact(text) != text
@@ -61,6 +64,11 @@ def notes(ledger: Transaction) -> Iterator[str]:
     for mistake, has_it in mistakes.items():
         if lines := [str(at + 1) for at, record in live.copies.items() if has_it(record)]:
             yield f"{mistake}: line {_some(lines)}."
+
+
+def _ids_with_differing_fixes(records: Iterable[Record]) -> set[str]:
+    uses = Counter(id for id, _ in {(record.id, record.fix) for record in records})
+    return {id for id, fixes in uses.items() if fixes > 1}
 
 
 def _may_hide_a_fix(record: Record) -> bool:
