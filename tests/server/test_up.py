@@ -177,6 +177,7 @@ def test_a_paused_queue_is_reported(night, up):
         True,
         False,
         True,
+        True,
     ]
 
 
@@ -186,11 +187,10 @@ def test_schedules_follow_the_file_and_the_ui_and_every_report_says_so(night, up
         return found
 
     before = (night.root / "prefect.yaml").read_text()
-    head, _, digest = before.rpartition("yaoki.toml.\n")
-    head = head.replace('cron: "0 2 * * *"', "interval: 10")
+    head = before.replace('cron: "0 2 * * *"', "interval: 10")
     head = head.replace('- cron: "0 5 1', '- active: false\n        cron: "0 5 1')
     head = head.replace('    schedules: [cron: "0 3 1 1 *"]\n', "")
-    redeploy(night, f"{head}\n{digest.replace('  # ', '  ')}")
+    redeploy(night, head)
     assert not schedule("monthly/site")["active"]
     assert not up.deployment("tidy-up/mine")["schedules"]
 
@@ -206,7 +206,8 @@ def test_schedules_follow_the_file_and_the_ui_and_every_report_says_so(night, up
     assert "site-example is paused in Prefect" in inbox.messages[-1]
     wait_until(lambda: [run for run in night.records if run.scheduled and run.outcome])
 
-    redeploy(night, before.replace("0 2 * * *", "0 4 * * *").replace(OWN_DEPLOYMENT, ""))
+    no_digest = before.rpartition('  - name: "site"')[0]
+    redeploy(night, no_digest.replace("0 2 * * *", "0 4 * * *").replace(OWN_DEPLOYMENT, ""))
     assert schedule("monthly/site")["active"]
     assert (schedule()["schedule"]["cron"], schedule()["active"]) == ("0 4 * * *", False)
     assert {each["name"] for each in up.ask("/deployments/filter", {})} == {

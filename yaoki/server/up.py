@@ -187,7 +187,7 @@ class Workers:
     def __init__(self, env: Mapping[str, str], stack: contextlib.ExitStack) -> None:
         self._env, self._stack = env, stack
         self._by_queue: dict[Queue, Daemon] = {}
-        self._deployed_mtime: int | None = None
+        self._deployed: object = None
 
     @property
     def count(self) -> int:
@@ -195,18 +195,18 @@ class Workers:
 
     def deploy_if_changed(self, project: Project) -> None:
         """Deploy, and start any new queue's worker. A refused file waits for an edit."""
-        mtime = deployments_file(project).stat().st_mtime_ns
-        if mtime == self._deployed_mtime:
+        wanted = deployments_file(project).stat().st_mtime_ns, project.settings.timezone
+        if wanted == self._deployed:
             return
         try:
             queues = deploy(project, self._env)
         except InputError:
             if server_health() is Health.UP:
-                self._deployed_mtime = mtime
+                self._deployed = wanted
             raise
         for queue in queues - self._by_queue.keys():
             self._start(project, queue)
-        self._deployed_mtime = mtime
+        self._deployed = wanted
         _warn_of_problems(project)
 
     def restart_if_dead(self) -> None:
