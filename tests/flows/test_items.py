@@ -31,6 +31,10 @@ pytestmark = pytest.mark.usefixtures("server")
 AGENT = r"""
 cp "$YAOKI_PROMPT_FILE" "$PROMPTS/$(ls "$PROMPTS" | wc -l | tr -d ' ')"
 emit() { echo "$1" >> "$STATE_DIR/events.jsonl"; }
+fail() {
+  emit '{"type":"tool_start","id":"1","tool":"sh","args":{"command":"make"}}'
+  emit "{\"type\":\"tool_end\",\"id\":\"1\",\"ok\":false,\"output\":\"$1\"}"
+}
 spend() { emit "{\"type\":\"model\",\"text\":\"$2\",\"context_tokens\":10,\"cost_usd\":$1}"; }
 eval "$(sed -n 's/^\$ //p' "$YAOKI_PROMPT_FILE" | head -n 1)"
 """
@@ -167,7 +171,7 @@ def test_the_agent_is_told_of_a_file_that_was_put_back_and_needs_no_git(jobs):
 def test_steps_share_a_branch_and_resume_starts_at_the_one_that_failed(jobs, tmp_path):
     jobs.add(steps=["draft", "review", "send"], worktree=True)
     jobs.add("draft", "echo x >> draft; echo The draft has 3 parts.")
-    jobs.add("review", f"ls {tmp_path}/ok 2>&- || {{ echo Error: a dead link; exit 1; }}")
+    jobs.add("review", f"test -e {tmp_path}/ok || {{ fail 'Error: a dead link'; exit 1; }}; ls")
     jobs.add("send", "cp draft sent", setup=["true"])
     commit_all(jobs.root)
     first = jobs.run()
@@ -182,9 +186,22 @@ def test_steps_share_a_branch_and_resume_starts_at_the_one_that_failed(jobs, tmp
     ]
     assert len(jobs.prompts) == 4
     assert "The draft has 3 parts." in jobs.prompts[-1]
-    assert any("yaoki correct" in note for note in second.notes)
+    assert any("a dead link" in note and "yaoki correct" in note for note in second.notes)
     with pytest.raises(yaoki.YaokiError, match=f"{second.run_id} is completed"):
         resume_run(jobs.fresh, first.run_id)
+
+
+def test_a_silent_script_runs_once_and_a_note_outlasts_a_later_steps_failure(jobs, tmp_path):
+    jobs.add(steps=["send", "file"])
+    send = f"test -e {tmp_path}/ok || {{ echo Error: no key; exit 1; }}; echo x >> {tmp_path}/ok"
+    jobs.add("send", command=["sh", "-c", send])
+    jobs.add("file", command=["false"])
+    jobs.run()
+    (tmp_path / "ok").touch()
+    result = jobs.resume("Renew the key.")
+    assert outcomes(result) == [("send", "completed"), ("file", "failed")]
+    assert (result.items[0].result, (tmp_path / "ok").read_text()) == ("", "x\n")
+    assert yaoki.recall(error="Error: no key", project=jobs.root)[0].fix == "Renew the key."
 
 
 def test_a_step_may_write_the_backlog_of_the_next_and_the_items_share_one_cap(jobs):

@@ -1,21 +1,23 @@
 """Learn from a person: when a resumed run succeeds, their note is the fix for what stopped it."""
 
+from yaoki.config.project import Project
 from yaoki.memory.ledger.edits import record_note_as_fix
-from yaoki.memory.matching.signatures import error_line
-from yaoki.memory.recall.search import ask_for_fix
+from yaoki.memory.recall.search import ask_for_fix, records_of_error
+from yaoki.runs.account import FAILURES, command, plain_reason
 from yaoki.runs.run import Run
-from yaoki.runs.store.record import Outcome, RunRecord, earlier_runs
+from yaoki.runs.stopping_error import error_of_run
+from yaoki.runs.store.record import RunRecord, earlier_runs
 from yaoki.util.errors import InputError
 
 
 def record_persons_fix(run: Run) -> None:
     """With no note, the run's report asks for the fix."""
     project, record = run.plan.project, run.record
-    if record.is_unfinished:
+    earlier = (each for _, each in earlier_runs(project, record))
+    stopped = next((each for each in earlier if each.outcome in FAILURES and not each.killed), None)
+    if not (stopped and _got_past(record, stopped)):
         return
-    errors = (_stopping_error(earlier) for _, earlier in earlier_runs(project, record))
-    if not (error := next(filter(None, errors), None)):
-        return
+    error = _stopping_error(project, stopped)
     try:
         if note := run.plan.redactor.text(run.note):
             fix = record_note_as_fix(
@@ -24,12 +26,23 @@ def record_persons_fix(run: Run) -> None:
             run.writer.update(recorded=[*record.recorded, fix.as_json()])
         elif question := ask_for_fix(project, error):
             run.writer.note(question)
+        elif error_of_run(project, stopped) and not records_of_error(project, error):
+            add = command("add", error, "WHAT YOU DID", "--task", record.task, project=project)
+            run.writer.note(f"If you fixed the error that had stopped it, tell later runs: {add}")
     except (InputError, OSError) as fault:
         run.writer.note(f"The fix could not be recorded: {fault}")
 
 
-def _stopping_error(record: RunRecord) -> str:
-    if record.killed or record.outcome not in (Outcome.FAILED, Outcome.BLOCKED):
-        return ""
+def _got_past(record: RunRecord, stopped: RunRecord) -> bool:
+    """A step that now succeeds proves the fix, even if a later step fails for another cause."""
+    failed = {item.key for item in stopped.items if item.outcome in FAILURES}
+    done = {item.key for item in record.items if item.is_done}
+    return not record.is_unfinished or (record.item_kind == "step" and bool(failed & done))
+
+
+def _stopping_error(project: Project, record: RunRecord) -> str:
+    """Return the error that its account showed. A hang or a refusal has only a record or reason."""
+    if error := error_of_run(project, record):
+        return error.text
     unfixed = [str(each["error"]) for each in record.recorded if not each.get("fix")]
-    return unfixed[-1] if unfixed else error_line(record.check_output or record.reason)
+    return unfixed[-1] if unfixed else plain_reason(record.reason)

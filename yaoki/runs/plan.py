@@ -36,6 +36,8 @@ class RunPlan:
     checkout: Path | None = None
     """The repository that it works on, if it does so in a worktree."""
     steps: tuple["RunPlan", ...] = ()
+    is_script: bool = False
+    """Whether it is a step with no task for an agent, which may do its work in silence."""
 
     @property
     def agents(self) -> list[str]:
@@ -77,13 +79,14 @@ def _plan(
     redactor = _redactor_for(project, job, env)
     shown = job.model_copy(update={"prompt": redactor.text(job.prompt)})
     limits, origins = limits_for(project, shown)
+    is_script = parent is not None and not (job.prompt or job.backlog)
     job = (_as_step_of(parent.job, job) if parent else job).model_copy(update={"limits": limits})
     plan = RunPlan(project, request, job, shown.task, env, redactor, origins, checkout)
     steps = (
         _plan(project, _step_request(plan, name), plan, is_first=is_first and not index)
         for index, name in enumerate(job.steps)
     )
-    return replace(plan, steps=tuple(steps))
+    return replace(plan, steps=tuple(steps), is_script=is_script)
 
 
 def _step_request(parent: RunPlan, name: str) -> RunRequest:

@@ -298,7 +298,7 @@ class RecoveryLoop:
         with self._recorder.lock:
             if not self._recorder.judge.unfinished(changed_files=False):
                 return None
-        changed = self._workspace.has_changed()
+        changed = self._run.plan.is_script or self._workspace.has_changed()
         with self._recorder.lock:
             return self._recorder.judge.unfinished(changed_files=changed)
 

@@ -100,7 +100,7 @@ class Run:
         recorder = self.recorder
         last_message = "" if outcome is Outcome.SKIPPED else recorder.worklog.last_words
         if self.parent and outcome.is_success:  # the next step is told, and a script only prints
-            last_message = last_message or " ".join(recorder.worklog.printed)
+            last_message = last_message or " ".join(recorder.worklog.printed_since_start)
         self.writer.set_usage(awake_s=recorder.now(), last_message=last_message)
         warnings = [recorder.writer.gap]
         if not self.record.item_kind:  # whose spending is that of its items

@@ -132,6 +132,7 @@ class Worklog:
         self.tests: deque[Step] = deque(maxlen=3)
         self.check: Check | None = None
         self.printed: deque[str] = deque(maxlen=_MAX_LINES)
+        self.printed_since_start: deque[str] = deque(maxlen=_MAX_LINES)
         self.replies: deque[str] = deque(maxlen=2 * _MAX_LINES)
         self.last_words = ""
         self.call_count = 0
@@ -172,7 +173,9 @@ class Worklog:
             case Model() | End() if event.text.strip() and event.lane is None:
                 self._read_reply(event.text)
             case Output():
-                self.printed.extend(map(one_line, event.text.splitlines()[-_MAX_LINES:]))
+                lines = [one_line(line) for line in event.text.splitlines()[-_MAX_LINES:]]
+                self.printed.extend(lines)
+                self.printed_since_start.extend(lines)
             case Beat():
                 self._beat = event
             case Check():
@@ -182,6 +185,7 @@ class Worklog:
                     self._interrupt(each)
                 if isinstance(event, Start):
                     self.plan.start_session()
+                    self.printed_since_start.clear()
 
     def _read_reply(self, text: str) -> None:
         if text != self.last_words:
