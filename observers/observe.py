@@ -11,7 +11,7 @@ from pathlib import Path
 
 from yaoki.config.project import Project
 from yaoki.memory.ledger.line_file import Edit
-from yaoki.memory.ledger.record import Record, parse_record, with_fields
+from yaoki.memory.ledger.record import Record, parse_record, with_changes
 from yaoki.memory.ledger.store import Forgotten, Ledger
 from yaoki.memory.ledger.timestamps import iso_spelling
 from yaoki.memory.ledger.transaction import Transaction, read_ledger, transaction
@@ -175,7 +175,7 @@ class _Batch:
             return []
         with transaction(self._project) as ledger:
             lines = {
-                at: with_fields(ledger.live.lines[at], **_proven_fields(late))
+                at: with_changes(ledger.live.lines[at], **_proven_fields(late))
                 for at, record in ledger.live.records.items()
                 if (late := self._late_fixes.get(record.id)) and _awaits_fix(record)
             }

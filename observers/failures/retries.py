@@ -7,7 +7,7 @@ from yaoki.calls.actions import Action, Kind
 from yaoki.calls.shell import base_name, word_set
 from yaoki.memory.matching.signatures import signature
 from yaoki.observers.failures.calls import Call
-from yaoki.observers.failures.families import MISSING_COMMAND, family_of
+from yaoki.observers.failures.families import MISSING_COMMAND, UNREAD_FILE, family_of
 
 # With one of these, a command no longer does all that it was asked to do.
 _EVASIONS = re.compile(
@@ -51,6 +51,8 @@ def suspects(call: Call) -> list[Action]:
     for action in actions:
         if action.command and reporters & {action.command.program.lower(), *action.command.prefix}:
             return [action]
+        if action.kind is Kind.SETUP and " ".join([action.program, *action.arguments[:1]]) in error:
+            return [action]
     working = [each for each in actions if each.kind in (Kind.RUN, Kind.TEST, Kind.INSTALL)]
     working = [action for action in working if action.program not in INCIDENTAL] or working
     named = [
@@ -87,7 +89,9 @@ def retry_in(later: Call, failed: Action, error: str) -> Action | None:
 
 def _is_retry(later: Action, failed: Action, error: str) -> bool:
     if failed.command is None or later.command is None:
-        return later.program == failed.program and _same_target(later, failed, error)
+        is_any_edit = family_of(error) is UNREAD_FILE and later.kind is Kind.EDIT
+        is_same_tool = later.program == failed.program or (is_any_edit and later.command is None)
+        return is_same_tool and _same_target(later, failed, error)
     if not _WORD.search(failed.program):
         return False
     is_missing = family_of(error) is MISSING_COMMAND

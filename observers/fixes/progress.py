@@ -16,14 +16,23 @@ from yaoki.observers.fixes.proof import Proof
 
 
 def got_past_error(proof: Proof) -> bool:
-    retry, name = proof.success, missing_name(proof.failure.call.error)
+    retry, error = proof.success, proof.failure.call.error
+    name, later = missing_name(error), retry.call.error
     if retry.call.ran_tests and retry.action.kind is Kind.TEST:
-        return bool(name) or _could_not_start(proof)
-    later = retry.call.error
-    if not later or is_coding_mistake(later) or suspects(retry.call)[:1] != [retry.action]:
+        is_other_path = family_of(error) is MISSING_FILE and proof.variation is not None
+        return bool(name) or is_other_path or _could_not_start(proof)
+    is_installed = proof.supplies_missing and bool(name) and not proof.variation
+    if not later:  # it may have run out of time, or only printed a complaint
+        is_program = retry.action.kind is Kind.RUN and not retry.call.is_unfinished
+        return is_installed and is_program and retry.is_seen_to_work(only_start=True)
+    if suspects(retry.call)[:1] != [retry.action]:
         return False
-    if proof.supplies_missing and name and not proof.variation:
-        return family_of(proof.failure.call.error) is MISSING_COMMAND or name not in later.lower()
+    if is_installed and family_of(error) is MISSING_COMMAND and name == retry.action.program:
+        return True
+    if is_coding_mistake(later):  # it can come before the first import
+        return False
+    if is_installed:
+        return family_of(error) is MISSING_COMMAND or name not in later.lower()
     return _shows_it_was_found(proof, name) or _did_as_advised(proof)
 
 

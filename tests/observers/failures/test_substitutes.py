@@ -122,6 +122,13 @@ def test_a_corrected_path_or_argument_key_is_the_fix():
     ]
 
 
+def test_reading_a_file_lets_any_tool_change_it():
+    unread = tool("Write", "Error: Read it first.", False, file_path="a", content="b")
+    assert fixes(unread, tool("Read", file_path="a"), edits("a", "a", "b")) == [
+        "Read the file first, then call Edit."
+    ]
+
+
 def test_an_edit_that_matched_twice_is_mended_by_more_context():
     twice = edits("a.py", "x = 1", "x = 2")
     twice[1].ok, twice[1].output = False, "Found 2 matches of the string to replace"

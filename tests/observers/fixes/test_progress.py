@@ -43,3 +43,19 @@ def test_the_step_that_the_error_asked_for_is_proven_by_another_error():
 def test_the_command_of_a_chain_is_the_one_whose_file_is_blamed():
     failure = fails("cc main.c && ./main", "Error: main.c:3: unknown directive")
     assert found(failure, failure)[0].command == "cc main.c"
+
+
+def test_an_installed_command_is_proven_by_any_error_of_its_own():
+    story = fails("gcc a.c", "bash: gcc: command not found"), works("apt install gcc")
+    assert first_fix(*story, fails("gcc a.c", "a.c:1:2: error: stray")) == "Run `apt install gcc`."
+
+
+def test_an_installed_module_is_proven_by_a_program_that_only_complains():
+    complains = works("python app.py; ls", "loaded\nFAIL: accuracy is low")
+    assert first_fix(NO_YAML, works("pip install pyyaml"), complains) == "Run `pip install pyyaml`."
+
+
+def test_a_step_of_setting_up_can_be_the_one_that_failed():
+    failure = fails("conda activate ml && python a.py", "CondaError: Cannot 'conda activate' yet")
+    [finding] = found(failure, works(". conda.sh && conda activate ml && python b.py"))
+    assert (finding.command, finding.fix) == ("conda activate ml", "Run `. conda.sh`.")
