@@ -14,7 +14,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
@@ -74,9 +74,12 @@ TASKS = (
 
 @contextmanager
 def llama_server(
-    program: Path, model: Path, threads: int, log: Path
+    program: Path, model: Path, threads: int, log: Path, flags: Sequence[str] = ()
 ) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
-    """Start llama-server on a free loopback port. Yield it and its URL once the model is loaded."""
+    """Start llama-server on a free loopback port. Yield it and its URL once the model is loaded.
+
+    `flags` come last, so they override the settings here.
+    """
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     settings = {"model": model, "host": "127.0.0.1", "port": port, "threads": threads}
@@ -84,7 +87,7 @@ def llama_server(
     argv = [str(word) for name, value in settings.items() for word in (f"--{name}", value)]
     with (
         log.open("wb") as output,
-        subprocess.Popen([program, *argv], stdout=output, stderr=output) as server,
+        subprocess.Popen([program, *argv, *flags], stdout=output, stderr=output) as server,
     ):
         try:
             deadline = time.monotonic() + _LOAD_S

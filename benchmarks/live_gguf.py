@@ -1,4 +1,4 @@
-"""Download a small Llama-architecture chat model and save it as 8-bit GGUF for llama.cpp.
+"""Download a small Llama-architecture chat model and save it as GGUF for llama.cpp.
 
 `make live` runs this in an environment of its own, so yaoki does not depend on its libraries.
 
@@ -16,11 +16,9 @@ from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 
 FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
-QUANTIZATION = gguf.GGMLQuantizationType.Q8_0
 
 
 def write_architecture(writer: gguf.GGUFWriter, config: dict[str, int]) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     for key, add in {
         "num_hidden_layers": writer.add_block_count,
@@ -58,7 +56,9 @@ def interleave_halves(matrix: np.ndarray, head_size: int) -> np.ndarray:
     return matrix[np.add.outer(head_starts, within_head).ravel()]
 
 
-def write_tensors(writer: gguf.GGUFWriter, folder: Path, config: dict[str, int]) -> None:
+def write_tensors(writer: gguf.GGUFWriter, folder: Path, config: dict[str, int], kind: str) -> None:
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{kind}"])
+    dtype = gguf.GGMLQuantizationType[kind]
     names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
     with safe_open(folder / "model.safetensors", framework="numpy") as stored:
@@ -70,7 +70,7 @@ def write_tensors(writer: gguf.GGUFWriter, folder: Path, config: dict[str, int])
             if tensor.ndim == 1:  # llama.cpp needs the norms at full precision
                 writer.add_tensor(name, tensor)
             else:
-                writer.add_tensor(name, gguf.quantize(tensor, QUANTIZATION), raw_dtype=QUANTIZATION)
+                writer.add_tensor(name, gguf.quantize(tensor, dtype), raw_dtype=dtype)
 
 
 def main() -> None:
@@ -78,6 +78,7 @@ def main() -> None:
     parser.add_argument("model", help="its name on Hugging Face")
     parser.add_argument("folder", type=Path, help="where the download is kept")
     parser.add_argument("output", type=Path)
+    parser.add_argument("--type", choices=("Q8_0", "BF16"), default="Q8_0", help="of the weights")
     options = parser.parse_args()
     for name in FILES:
         hf_hub_download(options.model, name, local_dir=options.folder)
@@ -86,7 +87,7 @@ def main() -> None:
     writer = gguf.GGUFWriter(partial, "llama")
     write_architecture(writer, config)
     write_tokenizer(writer, options.folder)
-    write_tensors(writer, options.folder, config)
+    write_tensors(writer, options.folder, config, options.type)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
