@@ -56,7 +56,7 @@ def cpu_s(arguments: list[str], ledger: str, settings: str = "", repeats: int = 
             env = os.environ | {"YAOKI_HOME": f"{folder}/state"}
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
             command = [sys.executable, *arguments]
-            subprocess.run(command, cwd=folder, env=env, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True)
             after = resource.getrusage(resource.RUSAGE_CHILDREN)
         times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
     return min(times)
