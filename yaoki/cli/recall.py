@@ -9,7 +9,7 @@ from yaoki import api
 from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
-from yaoki.memory.ledger.record import Record, in_local_time
+from yaoki.memory.ledger.record import Record
 from yaoki.memory.recall.lessons import lesson_line
 from yaoki.memory.recall.ranking import keywords, mentions, searchable_text
 from yaoki.util.errors import InputError
@@ -44,7 +44,7 @@ def recall(
         if json:
             print_json(record.as_json())
         else:
-            say(f"{record.id} {lesson_line(in_local_time(record, folder))}")
+            say(f"{record.id} {lesson_line(record, folder.zone)}")
     if not limit or json:
         return
     if words is not None:

@@ -18,7 +18,6 @@ from yaoki.memory.ledger.purge import purge as purge_secret
 from yaoki.memory.ledger.record import (
     Record,
     has_expired,
-    in_local_time,
     lesson_key,
     redacted,
     split_tags,
@@ -236,7 +235,7 @@ def _show(project: Project, record: Record, json: bool) -> None:
     if json:
         print_json(record.as_json())
     else:
-        say(f"{record.id} {lesson_line(in_local_time(record, project))}")
+        say(f"{record.id} {lesson_line(record, project.zone)}")
 
 
 def _warn_if_old(project: Project, record: Record) -> None:
@@ -253,7 +252,7 @@ def _listing_line(project: Project, record: Record) -> str:
     if record.withheld_fix:
         state = "rejected" if record.reviewed == "rejected" else "withheld"
         fix = f" ({state}: {one_line(record.withheld_fix, 100)})"
-    day = in_local_time(record, project).day
+    day = record.time(project).astimezone(project.zone).date()
     return f"{record.id} {day}{label} {one_line(record.error, 100)}{fix}"
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -96,12 +96,6 @@ class Record:
         """The error with its volatile parts masked; for a note with no error, its fix."""
         return signature(self.error) or self.fix
 
-    @property
-    def day(self) -> date:
-        """The date in UTC, or as typed if `ts` has no zone."""
-        moment = datetime.fromisoformat(self.ts)
-        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
-
     def time(self, project: Project) -> datetime:
         """Return `ts` as an aware datetime, in the project's zone if it has none."""
         moment = datetime.fromisoformat(self.ts)
@@ -126,12 +120,6 @@ def is_observed(record: Record) -> bool:
 def has_expired(record: Record, project: Project, now: datetime | None = None) -> bool:
     """Return whether the record is too old to be given to a run. A pinned one never is."""
     return not record.pinned and (now or datetime.now(UTC)) - record.time(project) > MAX_AGE
-
-
-def in_local_time(record: Record, project: Project) -> Record:
-    """Return a copy to show, whose `ts` and `day` are in the project's zone. Its id differs."""
-    local = record.time(project).astimezone(project.zone)
-    return replace(record, ts=local.replace(tzinfo=None).isoformat())
 
 
 def carries_id(record: Record) -> bool:
