@@ -143,7 +143,7 @@ def observe_sessions(
             note=note,
             is_growing=is_growing,
         )
-        if not dry_run:
+        if not dry_run and (result.observed or result.supervised):
             note_worked_calls(project, _opened(result.observed))
             write_atomically(seen_file, msgspec.json.encode(seen))
     finally:

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -13,6 +14,7 @@ from yaoki.hooks.settings import install, settings_file
 from yaoki.hooks.state import HookState
 from yaoki.hooks.update import update
 from yaoki.memory.ledger.transaction import transaction
+from yaoki.memory.recall.held_calls import HOLDS_FILE
 
 ERROR = "rsync: No space left on device"
 KNOWN = line(ERROR, command="make sync")
@@ -103,6 +105,16 @@ def test_an_edit_of_the_ledger_reaches_the_next_call(project, send):
     assert "clean" in send("PreToolUse", "two", **CALL)
     project.ledger_file.unlink()
     assert send("PreToolUse", "three", **CALL) == ""
+
+
+def test_a_start_rebuilds_an_unchanged_index_only_after_a_day(project, send):
+    write(project, KNOWN)
+    send("SessionStart")
+    holds = project.state / "hooks/index" / HOLDS_FILE
+    for age_h, is_rebuilt in ((23, False), (25, True)):
+        os.utime(holds, (0, built := int(time.time()) - age_h * 3600))
+        send("SessionStart")
+        assert (holds.stat().st_mtime > built) is is_rebuilt
 
 
 def test_a_ledger_that_cannot_be_read_gives_nothing_and_is_not_tried_at_each_call(

@@ -61,6 +61,13 @@ def test_hooks_that_were_moved_to_the_top_are_removed(project):
     assert path.read_text() == '{"model": "m"}'
 
 
+def test_a_file_that_cannot_be_written_is_named(project, cli):
+    (project.root / ".codex").touch()
+    result = cli("hooks", "install", "--agent", "codex")
+    assert result.status == 2
+    assert f"Cannot write {settings_file(project, 'codex')}: Not a directory." in result.err
+
+
 def test_gemini_clis_comments_are_kept(project):
     text = '// mine\n{\n  /* "hooks": 1 */\n  "url": "http://a" // why\n}\n'
     path = saved(project, "gemini", text)

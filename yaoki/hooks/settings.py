@@ -112,15 +112,21 @@ class _SettingsFile:
     def save(self, hooks: Hooks) -> bool:
         if hooks == self.hooks:
             return False
-        text = self._with_hooks(hooks)
+        try:
+            self._write(self._with_hooks(hooks))
+        except OSError as error:
+            raise InputError(f"Cannot write {self._path}: {error.strerror}.") from None
+        return True
+
+    def _write(self, text: str) -> None:
         if "".join(text.split()) == "{}" and not self._path.is_symlink():
             self._path.unlink()
             with suppress(OSError):
                 self._path.parent.rmdir()
         else:
-            self._path.parent.mkdir(exist_ok=True)
+            with suppress(FileExistsError):  # if it is a file, the write says so
+                self._path.parent.mkdir()
             write_atomically(self._path, text)
-        return True
 
     def _with_hooks(self, hooks: Hooks) -> str:
         members = self._members()

@@ -49,12 +49,12 @@ class HookState:
 
         An outdated index is never used, as it may hold a lesson that has since been withdrawn.
         """
-        if self._is_current():
+        if self.is_current():
             return True
-        if self.ledger_is_free() and self.wait_for_update() and not self._is_current():
+        if self.ledger_is_free() and self.wait_for_update() and not self.is_current():
             self.start_update()
             self.wait_for_update()
-        return self._is_current()
+        return self.is_current()
 
     def ledger_is_free(self) -> bool:
         """Return False if another process keeps the ledger's lock, which is on its folder."""
@@ -85,7 +85,7 @@ class HookState:
             return _is_unlocked_by(running.fileno(), self._running_file.stat().st_mtime + wait_s)
         return True
 
-    def _is_current(self) -> bool:
+    def is_current(self) -> bool:
         with suppress(OSError):
             return self.version_file.read_bytes() == self.version()
         return False

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from yaoki.hooks.state import ENDED_FILE, TRANSCRIPT_FILE, HookState
+from yaoki.memory.recall.held_calls import HOLDS_FILE
 from yaoki.memory.recall.hints import prepare_hints
 from yaoki.util.files import write_atomically
 from yaoki.util.locks import try_lock
@@ -16,7 +17,8 @@ from yaoki.util.locks import try_lock
 logger = logging.getLogger(__name__)
 
 _LONGEST_S = 600
-_KEEP_SESSION_S = 7 * 24 * 3600
+_DAY_S = 24 * 3600
+_KEEP_SESSION_S = 7 * _DAY_S
 
 
 def update(state: HookState) -> None:
@@ -24,6 +26,17 @@ def update(state: HookState) -> None:
         _observe_sessions(state)
     except Exception:
         logger.exception("The sessions could not be observed. The next start tries again.")
+    if not _is_index_fresh(state):
+        _rebuild_index(state)
+
+
+def _is_index_fresh(state: HookState) -> bool:
+    """Records expire with no change to the ledger, so an index lasts only a day."""
+    holds = state.index / HOLDS_FILE
+    return state.is_current() and holds.exists() and time.time() - holds.stat().st_mtime < _DAY_S
+
+
+def _rebuild_index(state: HookState) -> None:
     version = state.version()
     try:
         prepare_hints(state.project(), state.index)

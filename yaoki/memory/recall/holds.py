@@ -29,10 +29,12 @@ def records_to_hold(project: Project) -> list[Record]:
         if record.command and record not in forgotten and not has_expired(record, project)
     ]
     best: dict[str, Record] = {}
-    for time, record in sorted(dated, key=precedence):
+    for time, record in sorted(dated[::-1], key=precedence, reverse=True):  # a later line wins a tie
         commands = commands_in(record.command or "")
-        has_worked = worked.get(key := _key(commands), 0) >= time.timestamp()
-        if commands and not has_worked and (judged := withhold_harm(record)).fix:
+        if not commands or (key := _key(commands)) in best:
+            continue
+        has_worked = worked.get(key, 0) >= time.timestamp()
+        if not has_worked and (judged := withhold_harm(record)).fix:
             best[key] = judged
     return [record for record in best.values() if record.hold]
 
