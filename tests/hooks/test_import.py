@@ -7,6 +7,7 @@ import pytest
 from tests.hooks.sessions import FAILS, WORKS, write_session
 from tests.memory.ledgers import rows_in
 from yaoki.agents.supervised import mark_supervised
+from yaoki.cli.observe import observe
 from yaoki.drill.fake_model.script import Say
 from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.observers.sessions import find_sessions
@@ -64,6 +65,15 @@ def test_a_session_that_grows_ends_as_one_record_with_its_fix(
     cli("observe", "--sessions")
     [record] = rows_in(project.ledger_file)
     assert WORKS[0] in record["fix"]
+
+
+def test_a_subfolder_gets_no_ledger_of_its_own(project, scratch_home, monkeypatch):
+    write_session("claude", scratch_home, project.root, [FAILS, WORKS])
+    project.ledger_file.touch()
+    (project.root / "web").mkdir()
+    monkeypatch.chdir(project.root / "web")
+    observe(sessions=True)
+    assert len(rows_in(project.ledger_file)) == 1
 
 
 def test_a_fresh_copy_of_an_old_session_is_complete(project, scratch_home, cli):

@@ -1,7 +1,6 @@
 """The adapter for Claude Code, which it runs as `claude -p`."""
 
 import contextlib
-import json
 import re
 import shutil
 import sys
@@ -21,7 +20,6 @@ from yaoki.traces.readers.claude_logs import ClaudeStream
 from yaoki.traces.readers.node import Node
 from yaoki.traces.readers.usage import ClaudeUsage
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 
 _EVENT_FLAGS = ("--output-format", "stream-json", "--verbose", "--include-partial-messages")
 _MODEL_TIMEOUTS = (
@@ -130,13 +128,6 @@ class Claude(InstalledAgent):
                 "autoAllowBashIfSandboxed": job.permissions == "shell",
             }
         return settings
-
-    def _write_private(self, name: str, content: Mapping[str, object]) -> str:
-        """Write a file that only the user can read. An argument would show its tokens in `ps`."""
-        path = self.state_dir / name
-        path.touch(mode=0o600)
-        write_atomically(path, json.dumps(content))
-        return str(path)
 
 
 class _BackgroundTasks:

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, ProjectOption
 from yaoki.cli.output import say
-from yaoki.config.project import Project
 from yaoki.hooks import settings
 
 _NEXT_STEP = {
@@ -32,7 +32,7 @@ def hooks(
     agent
         Claude Code, Codex or Gemini CLI.
     """
-    place = Project.at(project)
+    place = ledger_project(project)
     path = settings.settings_file(place, agent)
     if action == "remove":
         removed = settings.remove(place, agent)

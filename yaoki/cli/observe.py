@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from yaoki import api
+from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
@@ -46,7 +47,7 @@ def observe(
     task
         The records' task, in place of the one that the trace names.
     """
-    place = Project.at(project)
+    place = ledger_project(project)
     if sessions == bool(traces):
         raise InputError("Give either traces or runs to observe, or --sessions.")
     if sessions and task is not None:
@@ -60,7 +61,7 @@ def observe(
         path = find_trace(place, given)
         try:
             records = api.observe(
-                path, dry_run=dry_run, local_only=local_only, task=task, project=project
+                path, dry_run=dry_run, local_only=local_only, task=task, project=place.root
             )
         except InputError as error:
             warn(f"yaoki: {error}")

@@ -29,7 +29,8 @@ def records_to_hold(project: Project) -> list[Record]:
         if record.command and record not in forgotten and not has_expired(record, project)
     ]
     best: dict[str, Record] = {}
-    for time, record in sorted(dated[::-1], key=precedence, reverse=True):  # a later line wins a tie
+    dated.sort(key=precedence)
+    for time, record in reversed(dated):
         commands = commands_in(record.command or "")
         if not commands or (key := _key(commands)) in best:
             continue
