@@ -161,6 +161,7 @@ def test_the_command_is_silent_on_bad_input_in_a_run_and_beside_a_locked_ledger(
     update(HookState(project.root, project.state))
     assert run_hook(STATE_DIR="a", YAOKI_LEDGER="b") == b""
     assert json.loads(run_hook())["hookSpecificOutput"]["permissionDecision"] == "deny"
+    assert b"prune" in run_hook(b'{"hook_event_name": "UserPromptSubmit", "prompt": "backup"}')
 
 
 def test_the_hook_before_a_call_loads_only_the_standard_library():

@@ -3,10 +3,11 @@
 It runs at every call, so it loads little. Whatever goes wrong, it says nothing and exits 0.
 """
 
+import io
 import os
 import signal
 import sys
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
 from yaoki.agents.hook_protocol import AFTER_CALL, BEFORE_CALL, PROMPT, HookEvent
@@ -64,7 +65,8 @@ def main() -> None:
         return  # a supervised run has hooks of its own
     signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
     signal.alarm(WAIT_S + 3)
-    with suppress(BaseException):
+    # The ledger's warnings would show in the session.
+    with suppress(BaseException), redirect_stderr(io.StringIO()):
         state = HookState(Path(sys.argv[1]), Path(sys.argv[2]))
         if state.root.is_dir():
             state.state.mkdir(mode=0o700, parents=True, exist_ok=True)
