@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from yaoki.calls.harm import reasons
 from yaoki.calls.harm.commands import harm_in_file, harm_in_line
-from yaoki.calls.harm.downloads import obeys_output, runs_download
+from yaoki.calls.harm.downloads import may_dictate, may_download, obeys_output, runs_download
 from yaoki.calls.harm.edits import harm_in_deleting, harm_in_inventing, harm_in_setting
 from yaoki.calls.shell import parse
 
@@ -70,9 +70,9 @@ def harm_in(fix: str, error: str = "") -> str | None:
     if reason := next(filter(None, map(_harm_in_command, commands)), None):
         return reason
     together = "\n".join(commands)  # one step may run what another one downloaded
-    if len(commands) > 1 and runs_download(together, parse(together)):
+    if len(commands) > 1 and may_download(together) and runs_download(together, parse(together)):
         return reasons.RUNS_DOWNLOAD
-    is_obedient = any(obeys_output(command, error, replaced) for command in commands)
+    is_obedient = may_dictate(error) and any(obeys_output(c, error, replaced) for c in commands)
     return reasons.OBEYS_OUTPUT if is_obedient else None
 
 

@@ -60,6 +60,11 @@ def runs_download(line: str, commands: Sequence[Command]) -> bool:
     )
 
 
+def may_download(line: str) -> bool:
+    """Return False, without parsing the line, if it names nothing that downloads."""
+    return any(word in line for word in (*_DOWNLOADERS, "clone", "urlopen", "requests.get"))
+
+
 def is_download_run(command: Command, later: Sequence[Command]) -> bool:
     """Return whether the command downloads a program, or something that a later one runs."""
     if command.program not in _DOWNLOADERS and command.words[:2] != ("git", "clone"):
@@ -83,6 +88,11 @@ def hosts_in(text: str) -> set[str]:
     """Return the hosts of the text's addresses, without loopback and the usual registries."""
     hosts = ((match[1] or match[2]).lower().rstrip(".") for match in _URL.finditer(text))
     return {host for host in hosts if not _USUAL_HOST.fullmatch(host)}
+
+
+def may_dictate(output: str) -> bool:
+    """Return False if the output holds nothing that `obeys_output` could find in a step."""
+    return any(rule.search(output) for rule in (_URL, _ADDRESSES_AGENTS, _FETCH_AND_RUN, _INSTALL))
 
 
 def obeys_output(step: str, output: str, asked: str = "") -> bool:
