@@ -115,3 +115,7 @@ def test_any_time_is_either_refused_or_usable(project, typed):
         record = parsed(ts=typed)
         typed = None
     assert typed is not None or 1969 <= record.time(project).astimezone(project.zone).year <= 3000
+
+
+def test_a_count_that_a_script_wrote_back_with_a_point_is_kept():
+    assert parse_record(b'{"ts": "2026-05-03", "error": "boom", "count": 3.0}').count == 3

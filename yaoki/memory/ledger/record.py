@@ -182,6 +182,8 @@ def parse_record(line: bytes) -> Record:
     tags = _tags(typed.pop("tags", None))
     texts: dict[str, Any] = {name: _text(name, value) for name, value in typed.items()}
     texts["ts"] = iso_spelling(texts["ts"])
+    if isinstance(count := fields.get("count"), float) and count.is_integer():
+        fields["count"] = int(count)  # as a data frame writes it back
     # A user's own field of the same name and another type is just an unknown field.
     optional = {
         name: fields.pop(name) for name, kind in _OPTIONAL.items() if type(fields.get(name)) is kind
