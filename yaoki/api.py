@@ -46,7 +46,7 @@ def run(
     Args:
         job: A job in yaoki.toml. The other arguments replace its settings for this run.
         prompt: What to do.
-        agent: "antigravity" (the default), "claude", "codex" or "command".
+        agent: antigravity (the default), claude, codex, gemini, opencode, acp or command.
         model: The agent's model.
         command: The program to run. With no job and no agent, it means the command agent.
         check: A command that exits 0 when the work is done.

@@ -64,7 +64,7 @@ def run(
     prompt_file
         A file that holds the prompt.
     agent
-        antigravity (the default), claude, codex or command.
+        antigravity (the default), claude, codex, gemini, opencode, acp or command.
     model
         The agent's model.
     workspace

@@ -47,8 +47,9 @@ def prompt_with_lessons(run: Run) -> str:
     run.writer.set_lessons(lesson.as_json() for lesson in lessons)
     run.writer.say(f"{counted(len(lessons), 'lesson')} from earlier runs{':' if lessons else '.'}")
     for lesson in lessons:
-        run.recorder.record_once_started(Lesson(id=lesson.id, text=lesson_line(lesson)))
-        run.writer.say(f"- {lesson_line(lesson)}")
+        line = lesson_line(lesson, run.plan.project.zone)
+        run.recorder.record_once_started(Lesson(id=lesson.id, text=line))
+        run.writer.say(f"- {line}")
     is_backlog_item = bool(run.parent and run.parent.plan.job.backlog)
     prompt = opening_prompt(run.plan, lessons, is_backlog_item=is_backlog_item)
     return handover.to_new_session(prompt, *run.briefing, handover.users_note(run.note))
@@ -62,7 +63,8 @@ def lessons_of(plan: RunPlan) -> list[Record]:
 
 
 def opening_prompt(plan: RunPlan, lessons: Sequence[Record], *, is_backlog_item: bool) -> str:
-    task = handover.opening(plan.redactor.text(lessons_block(lessons)), plan.job.prompt)
+    block = plan.redactor.text(lessons_block(lessons, plan.project.zone))
+    task = handover.opening(block, plan.job.prompt)
     rules = handover.ground_rules(
         plan.job, in_worktree=bool(plan.checkout), is_backlog_item=is_backlog_item
     )

@@ -217,7 +217,7 @@ class RecoveryLoop:
             recorder.record(Alive(sign="nudged"))
         if ending or taken or got_going:
             return ending
-        self._writer.say("The nudge was not read, so the command starts again.")
+        self._writer.say("The nudge was not read, so the agent starts again.")
         return self._start_agent(note, message)
 
     def _hand_over(self, decision: Recovery | SwitchAgent, job: Job) -> tuple[Job, str]:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shlex
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from yaoki.process.tail import OutputTail
 from yaoki.runs.run import Run
 from yaoki.runs.store.record import ChangedTest
 from yaoki.traces.events import Check
-from yaoki.util.text import duration
+from yaoki.util.text import duration, one_line
 from yaoki.watch.clock import TICK_S
 from yaoki.workspace.changed_tests import OriginalTests
 from yaoki.workspace.git import GitError
@@ -40,7 +41,8 @@ def run_program(
     if stopped:
         output += f"\n{stopped}"
     elif process.exit_code and not output:
-        output = f"It printed nothing, and exited with status {process.exit_code}."
+        shown = one_line(plan.redactor.text(shlex.join(argv)), 80)
+        output = f"`{shown}` printed nothing, and exited with status {process.exit_code}."
     return Check(ok=process.exit_code == 0, output=output.strip())
 
 
