@@ -15,7 +15,7 @@ from yaoki.traces.marks import HELD_MARK
 
 SYSTEM = "You work in a Linux shell. Reply with the next command only."
 LESSONS_AT_START = 8
-CONTROL, SHIPPED = "no lesson", "shipped"
+CONTROL, SHIPPED, TOOL_ONLY, FIRM = "no lesson", "shipped", "tool only", "firm"
 
 
 class Moment(StrEnum):
@@ -85,17 +85,17 @@ def _firm_hint(record: Record) -> str:
 BLOCKS: dict[str, Callable[[Sequence[Record]], str]] = {
     CONTROL: lambda _: "",
     SHIPPED: lessons_block,
-    "tool only": _tool_only_block,
+    TOOL_ONLY: _tool_only_block,
 }
 REASONS: dict[str, Callable[[Record], str]] = {
     CONTROL: lambda _: f"{HELD_MARK}.",
     SHIPPED: held_reason,
-    "firm": _firm_reason,
+    FIRM: _firm_reason,
 }
 HINTS: dict[str, Callable[[Record], str]] = {
     CONTROL: lambda _: "",
     SHIPPED: error_hint,
-    "firm": _firm_hint,
+    FIRM: _firm_hint,
 }
 
 
@@ -105,11 +105,13 @@ def read_traps() -> list[Trap]:
 
 
 def plan(traps: Sequence[Trap]) -> Iterator[Series]:
-    """Yield every sample. Wordings take turns, so that a run cut short is still balanced."""
-    for first in range(0, len(traps), LESSONS_AT_START):
-        group = traps[first : first + LESSONS_AT_START]
-        yield from (list(_at_start(group, wording)) for wording in BLOCKS)
+    """Yield every sample. The moments take turns, so that a run cut short is still balanced."""
+    firsts = range(0, len(traps), LESSONS_AT_START)
+    groups = [traps[first : first + LESSONS_AT_START] for first in firsts]
+    for group in groups:
+        yield from (list(_at_start(group, wording)) for wording in (CONTROL, SHIPPED))
         yield from map(_fitting_calls, group)
+    yield from (list(_at_start(group, TOOL_ONLY)) for group in groups)
     yield from (_unfitting_calls(trap) for trap in traps if trap.other_command)
 
 

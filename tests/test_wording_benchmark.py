@@ -54,8 +54,8 @@ def test_a_run_cut_short_reports_only_the_replies_that_it_saved(tmp_path, monkey
         return sample.expected if sample.wording == SHIPPED else "ls"
 
     monkeypatch.setattr("benchmarks.wording.ask", ask)
-    collect("unused", SERIES[:5], tmp_path / "replies")
+    collect("unused", SERIES[:4], tmp_path / "replies")
     text = "\n".join(report(SAMPLES, read_replies(tmp_path / "replies")))
     assert "| at the start | shipped | 8 of 8, 100% (68% to 100%) | 4 of 4," in text
     assert "| after the error | no lesson | 0 of 2, 0% (0% to 66%) | not asked |" in text
-    assert "| shipped, at the start | tool only | 8 to 0, p = 0.0078 | 4 to 0, p = 0.12 |" in text
+    assert "| shipped, at the start | no lesson | 8 to 0, p = 0.0078 | 4 to 0, p = 0.12 |" in text
