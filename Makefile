@@ -29,7 +29,7 @@ wording: $(READY) $(LLAMA_SERVER) .live/model-bf16.gguf
 	$(BIN)/python -m benchmarks.wording $(LLAMA_SERVER) .live/model-bf16.gguf $(LIVE_OPTIONS)
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check

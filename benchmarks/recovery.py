@@ -4,7 +4,6 @@ The model is scripted. Standard output is Markdown, for docs/drill.md.
 """
 
 import argparse
-import itertools
 import logging
 import shutil
 import sys
@@ -14,7 +13,7 @@ from multiprocessing.pool import ThreadPool
 from benchmarks.recovery_bare import MOST_REQUESTS, NEVER_MET, PROGRAMS, unsupervised
 from yaoki.cli.drill import scratch_prefect
 from yaoki.cli.output import say, warn
-from yaoki.drill.faults import FAULTS, Fault, faults_named
+from yaoki.drill.faults import FAULTS, Fault
 from yaoki.drill.isolation import isolated, keep
 from yaoki.drill.result import Result
 from yaoki.drill.runner import run_drill
@@ -26,11 +25,15 @@ BOUND_S = 330  # past the 300 s after which Claude Code and Codex retry some han
 BARE_AT_ONCE = 16  # most of them only wait
 
 
+def cases(faults: Sequence[Fault], agents: Sequence[str]) -> list[tuple[Fault, str]]:
+    return [(fault, agent) for fault in faults for agent in agents if fault.applies_to(agent)]
+
+
 def supervised(faults: Sequence[Fault], agents: Sequence[str]) -> bool:
     """One run at a time, so that they do not slow each other."""
     results: dict[tuple[str, str], Result] = {}
     with scratch_prefect(agents[0]) as folder:
-        for fault, agent in itertools.product(faults, agents):
+        for fault, agent in cases(faults, agents):
             result = run_drill(fault, agent, folder / f"{agent}-{fault.name}", start_run)
             if result.outcome is Outcome.CANCELLED:
                 raise KeyboardInterrupt
@@ -60,7 +63,7 @@ def bare(faults: Sequence[Fault], agents: Sequence[str], bound_s: float) -> bool
             (fault.name, agent): pool.apply_async(
                 unsupervised, (fault, agent, folder / f"{agent}-{fault.name}", bound_s)
             )
-            for fault, agent in itertools.product(faults, agents)
+            for fault, agent in cases(faults, agents)
         }
         for (name, agent), fate in watched.items():
             fates[name, agent] = fate.get()
@@ -80,7 +83,7 @@ def cell(result: Result) -> str:
 
 def print_markdown(cells: Mapping[tuple[str, str], str], agents: Sequence[str]) -> None:
     names = dict.fromkeys(name for name, _ in cells)
-    rows = [[f"`{name}`", *(cells[name, agent] for agent in agents)] for name in names]
+    rows = [[f"`{name}`", *(cells.get((name, agent), "n/a") for agent in agents)] for name in names]
     say()
     for row in [["fault", *agents], ["---"] * (1 + len(agents)), *rows]:
         say(f"| {' | '.join(row)} |")
@@ -101,7 +104,8 @@ def main() -> int:
     for missing in PROGRAMS.keys() - installed:
         warn(f"{missing} is not on PATH, so it is left out.")
     logging.getLogger("yaoki.runs").setLevel(logging.ERROR)
-    faults, agents = faults_named(options.faults), list(dict.fromkeys(options.agents))
+    faults = [fault for fault in FAULTS if fault.name in options.faults]
+    agents = list(dict.fromkeys(options.agents))
     is_sound = True
     if options.only != "bare":
         say("From each verdict to the agent's next request. The model is scripted.")

@@ -1,9 +1,11 @@
 import os
 import shutil
 import signal
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from tests.runs.support import Night, PrefectApi, PrefectServer
@@ -15,7 +17,24 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-FOREIGN = ("GEMINI_", "GOOGLE_", "ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_", "PREFECT_", "XDG_")
+FOREIGN = (
+    "GEMINI_",
+    "GOOGLE_",
+    "ANTHROPIC_",
+    "OPENAI_",
+    "CLAUDE",
+    "CODEX_",
+    "OPENCODE_",
+    "PREFECT_",
+    "XDG_",
+)
+
+# Started first, so that no worker is left alone with a long file at the end.
+SLOW = ("tests/server/test_up.py", "tests/flows/", "tests/drill/")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [not item.nodeid.startswith(prefix) for prefix in SLOW])
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -56,12 +75,32 @@ def corpus() -> Path:
 
 
 @pytest.fixture(scope="session")
-def shared_server(tmp_path_factory):
+def copy_database(pytestconfig):
+    """Puts an empty, migrated database into a Prefect home. Migrating takes longer than a test."""
+    cached = pytestconfig.cache.mkdir(f"prefect-{version('prefect')}")
+    with FileLock(cached / "lock"):
+        if not (cached / "ready").exists():
+            with PrefectServer(cached):
+                pass
+            (cached / "ready").touch()
+
+    def copy(home):
+        home.mkdir(exist_ok=True)
+        for file in [*cached.glob("prefect.db*"), *cached.glob("memo_store.toml")]:
+            shutil.copy(file, home)
+        return home
+
+    return copy
+
+
+@pytest.fixture(scope="session")
+def shared_server(request, tmp_path_factory):
     """A server takes long to start, so one that you keep running can be named in its place."""
     if url := os.environ.get("YAOKI_TEST_SERVER"):
         yield PrefectApi(url)
         return
-    with PrefectServer(tmp_path_factory.mktemp("prefect")) as server:
+    home = request.getfixturevalue("copy_database")(tmp_path_factory.mktemp("prefect"))
+    with PrefectServer(home) as server:
         yield server
 
 

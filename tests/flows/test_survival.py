@@ -91,7 +91,7 @@ def test_a_pause_of_the_whole_run_is_not_charged(night, server):
 
 
 def test_with_the_server_gone_every_tier_and_the_observer_still_finish(
-    night, tmp_path, monkeypatch
+    night, tmp_path, monkeypatch, copy_database
 ):
     source = f"""
         touch("started"); wait_for("go")
@@ -99,8 +99,7 @@ def test_with_the_server_gone_every_tier_and_the_observer_still_finish(
         call("ship", "shipped")
     """
     night.write(source)
-    (tmp_path / "server").mkdir()
-    with PrefectServer(tmp_path / "server") as server:
+    with PrefectServer(copy_database(tmp_path / "server")) as server:
         monkeypatch.setenv("PREFECT_API_URL", server.url)
         process = night.start()
         wait_until(lambda: night.has("started"))

@@ -46,7 +46,10 @@ print(json.dumps(results))
 """
 
 
-def test_threads_share_an_embedded_server_silently_behind_a_proxy_and_say_where_runs_went(tmp_path):
+def test_threads_share_an_embedded_server_silently_behind_a_proxy_and_say_where_runs_went(
+    tmp_path, scratch_home, copy_database
+):
+    copy_database(scratch_home / "prefect")
     dead = f"http://127.0.0.1:{free_port()}"
     env = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
     env |= {"PREFECT_API_URL": f"{dead}/api", "YAOKI_SERVER_WAIT_S": "0", "HTTP_PROXY": dead}

@@ -61,8 +61,9 @@ def inbox():
 
 
 @pytest.fixture(scope="module")
-def started(tmp_path_factory, inbox):
+def started(tmp_path_factory, inbox, copy_database):
     home = tmp_path_factory.mktemp("up")
+    copy_database(home / "prefect")
     project = Project(home / "site", home / "yaoki")
     env = scratch_environment(home)
     env = {name: value for name, value in env.items() if "proxy" not in name.lower()}
@@ -252,8 +253,8 @@ def test_after_missed_nights_a_job_runs_once_and_status_names_the_rest(night, up
 def test_missed_monthly_runs_are_caught_up_once_with_a_chart(up):
     runs = [up.trigger("monthly/site", days_late=days) for days in (40, 10)]
     assert sorted(map(up.end_of, runs)) == ["Completed", "Skipped"]
-    (chart,) = up.ask("/artifacts/filter", {"artifacts": {"type": {"any_": ["image"]}}})
-    assert chart["data"].startswith("data:image/svg+xml")
+    (report,) = up.ask("/artifacts/filter", {"artifacts": {"key": {"like_": "monthly-report-"}}})
+    assert "](data:image/svg+xml" in report["data"]
 
 
 def test_a_run_that_cannot_start_is_blocked_on_record_and_alerts(night, up, inbox):

@@ -123,7 +123,7 @@ def test_status_gives_each_jobs_last_run_and_settles_the_killed_one(upgraded):
     assert record["task"] == "backup"
 
 
-def test_the_failed_run_resumes_with_its_history_and_learned_limits(upgraded):
+def test_the_failed_run_resumes_with_its_history_and_learned_limits(upgraded, server):
     (failed,) = upgraded.printed_before("show", "deploy")
     (upgraded.root / "mended").touch()
     # Six runs of `build` taught it limits, so the job that is resumed takes their timings over.

@@ -4,8 +4,12 @@ Prefect would start it as a plain child, which Ctrl-C ends before the run has re
 SIGKILL leaves behind. yaoki starts this under the keeper instead.
 """
 
+import gc
 import os
 import socket
+
+# At Python's default, garbage collection is a fifth of the first start.
+_GC_THRESHOLD = 100_000
 
 
 def main() -> None:
@@ -16,6 +20,7 @@ def main() -> None:
     os.dup2(quiet, 1)
     os.dup2(quiet, 2)
 
+    gc.set_threshold(_GC_THRESHOLD)
     import uvicorn
     from prefect.server.api.server import create_app
 

@@ -63,7 +63,7 @@ def serve(project: Project, port: int, say: Callable[[str], None]) -> None:
             logger.info("Deploying prefect.yaml…")
             workers.deploy_if_changed(project)
             schedules.update(project)
-            say(f"Prefect UI: {server.ui_url}")
+            say(f"Prefect UI: {server.ui_url}/runs?hide-subflows=true")
             if not server.is_found_by_prefect:
                 say(f"For `prefect` commands, first run: export PREFECT_API_URL={server.api_url}")
             if workers.count:
