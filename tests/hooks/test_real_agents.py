@@ -29,7 +29,7 @@ PROMPT = "Write the report."
 PROGRAMS = {
     "claude": ["claude", "--allowedTools=Bash", "-p"],
     "codex": ["codex", "exec", "--skip-git-repo-check", "--sandbox=workspace-write"],
-    "gemini": ["gemini", "--model=gemini-3.8-flash", "--approval-mode=yolo", "-p"],
+    "gemini": ["gemini", "--approval-mode=yolo", "-p"],
 }
 
 
@@ -58,15 +58,7 @@ def trust_codex_hooks(project, home):
         config.write("\n".join(["", *lines, ""]))
 
 
-def set_up_gemini_cli(project, home):
-    """Save what Gemini CLI saves when the user picks a key and trusts the folder."""
-    settings = {
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
-        "privacy": {"usageStatisticsEnabled": False},
-        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-    }
-    (home / ".gemini").mkdir(exist_ok=True)
-    (home / ".gemini/settings.json").write_text(json.dumps(settings))
+def trust_gemini_folder(project, home):
     trusted = {str(project.root): "TRUST_FOLDER"}
     (home / ".gemini/trustedFolders.json").write_text(json.dumps(trusted))
 
@@ -90,14 +82,14 @@ def check_two_sessions(project, model, run_session):
     assert HELD_MARK not in project.ledger_file.read_text()
 
 
-@pytest.mark.parametrize("agent", installed("claude", "codex"))
+@pytest.mark.parametrize("agent", installed("claude", "codex", "gemini"))
 def test_by_day(agent, project, model, scratch_home, cli):
     env = agent_environment(model, scratch_home)
     install(project, agent)
     if agent == "codex":
         trust_codex_hooks(project, scratch_home)
     elif agent == "gemini":
-        set_up_gemini_cli(project, scratch_home)
+        trust_gemini_folder(project, scratch_home)
 
     def run_session():
         argv = [*PROGRAMS[agent], PROMPT]
