@@ -137,7 +137,9 @@ def test_the_failed_run_resumes_with_its_history_and_learned_limits(upgraded, se
     assert done.returncode == 0, done.stderr
     (resumed,) = json_lines(done.stdout)
     assert (resumed["outcome"], resumed["resumed_from"]) == ("completed", failed["run_id"])
-    assert missing_keys(only(failed.keys() & resumed.keys(), failed), resumed) == []
+    # The two runs were given different records, and a record has only the keys of its kind.
+    shared = failed.keys() & resumed.keys() - {"injected"}
+    assert missing_keys(only(shared, failed), resumed) == []
     assert {"verified", "interventions", "injected", "recorded", "trace"} <= resumed.keys()
     assert resumed["limits"]["model_s"] != failed["limits"]["model_s"]
     trace = json_lines((upgraded.state / "runs" / resumed["run_id"] / "trace.jsonl").read_text())
