@@ -1,10 +1,10 @@
 """Drills and hand-overs between the real agent programs, on one Prefect server."""
 
+import contextvars
+
 import pytest
 
 from tests.agents.installed import needs
-from tests.runs.support import PrefectServer
-from tests.support import yaoki
 from yaoki.drill import sample_job
 from yaoki.drill.demo import forgetful_model, run_night
 from yaoki.drill.fake_model.script import Run
@@ -13,41 +13,43 @@ from yaoki.drill.runner import run_drill, run_drills
 from yaoki.drill.sample_job import answer_small_model
 from yaoki.drill.scratch_project import scratch_project
 from yaoki.runs.handover import ROTATION_MARK
-from yaoki.runs.store.record import past_runs
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with PrefectServer(tmp_path_factory.mktemp("prefect")) as server:
-        yield server
+@pytest.fixture
+def start_run(server):
+    """Run a job in this process. A drill's threads would not see the fixture's server."""
+    from yaoki.server import direct
 
-
-@pytest.fixture(autouse=True)
-def on_the_server(server, monkeypatch):
-    monkeypatch.setenv("PREFECT_API_URL", server.url)
-
-
-def start_run(project, job, *options):
-    ran = yaoki("run", job, "--project", project.root, *options)
-    assert ran.returncode in (0, 1), ran.stderr
-    return past_runs(project)[0][1]
+    context = contextvars.copy_context()
+    return lambda project, job: context.copy().run(direct.start_run, project, job)
 
 
 @pytest.mark.parametrize(
-    "agent", [pytest.param(name, marks=needs(name)) for name in ("claude", "codex")]
+    ("agent", "names"),
+    [
+        pytest.param(agent, names, marks=needs(agent), id=agent)
+        for agent, names in {
+            "claude": ["hung-request", "loop", "dead-session"],
+            "codex": ["hung-request", "loop", "dead-session"],
+            "gemini": ["hung-request", "loop"],
+        }.items()
+    ],
 )
-def test_an_installed_agent_is_brought_back_from_a_hang_a_loop_and_a_dead_session(agent, tmp_path):
-    names = ["hung-request", "loop", "dead-session"]
-
+def test_an_installed_agent_is_brought_back(agent, names, start_run, tmp_path):
     results = run_drills(faults_named(names), agent, tmp_path, start_run)
 
     assert {result.fault: result.reasons for result in results} == {name: [] for name in names}
 
 
-def test_a_drill_fails_when_yaoki_only_watches(tmp_path):
+def test_a_drill_fails_when_yaoki_only_watches(start_run, tmp_path):
     (fault,) = faults_named(["false-done"])
 
-    result = run_drill(fault, "command", tmp_path, lambda *run: start_run(*run, "--watch-only"))
+    def only_watch(project, job):
+        with project.settings_file.open("a") as settings:
+            settings.write("watch_only = true\n")
+        return start_run(project, job)
+
+    result = run_drill(fault, "command", tmp_path, only_watch)
 
     assert not result.passed
     assert "Interventions: none. Expected: unfinished (tier 1)." in result.reasons
@@ -56,7 +58,7 @@ def test_a_drill_fails_when_yaoki_only_watches(tmp_path):
 
 
 @needs("codex")
-def test_a_lesson_learned_in_a_codex_run_reaches_an_antigravity_run(tmp_path):
+def test_a_lesson_learned_in_a_codex_run_reaches_an_antigravity_run(start_run, tmp_path):
     with scratch_project(tmp_path, forgetful_model) as scratch:
         first = run_night(scratch, "codex", start_run)
         second = run_night(scratch, "antigravity", start_run)
@@ -69,7 +71,7 @@ def test_a_lesson_learned_in_a_codex_run_reaches_an_antigravity_run(tmp_path):
 
 
 @needs("claude")
-def test_a_job_that_starts_on_claude_code_finishes_on_antigravity_at_tier_3(tmp_path):
+def test_a_job_that_starts_on_claude_code_finishes_on_antigravity_at_tier_3(start_run, tmp_path):
     def only_gemini_gets_on(request):
         if request.caller == "small_model":
             return answer_small_model(request)

@@ -15,6 +15,7 @@ _FOREIGN = (
     "GEMINI_",
     "GOOGLE_",
     "OPENAI_",
+    "OPENCODE_",
     "OTEL_",
     "PREFECT_",
     "XDG_",

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from yaoki.traces.readers.gemini_logs import bare_output, call_outcome
 from yaoki.traces.readers.node import Node
 
 _RETRY_NOTICE = re.compile(r"(?s)\[Retry \d+/\d+\] (.*)\. Retrying in (\d{1,6})s\.\.\.")
+_CALLS_COMPARED = 25
 _LOOK_EVERY_S = 1
 _RESULT_POLLS = 200
 _RESULT_POLL_S = 0.01
@@ -34,6 +36,7 @@ class GeminiUpdates(Updates):
         self._files = FileTails()
         self._records: dict[str, Node] = {}
         self._replies: set[str] = set()
+        self._last_calls: deque[object] = deque(maxlen=_CALLS_COMPARED)
         self._lost_messages = False
 
     async def open(self, session_id: str) -> None:
@@ -49,10 +52,18 @@ class GeminiUpdates(Updates):
     def begin_turn(self) -> None:
         super().begin_turn()
         self._records.clear()
+        self._last_calls.clear()
         self._lost_messages = False
 
     def forgot_turn(self) -> bool:
         return self._lost_messages
+
+    def stopped_at_repeat(self, response: schema.PromptResponse) -> bool:
+        """It stops at the fifth equal call, even if each brought something new."""
+        calls = self._last_calls
+        return response.stop_reason == "max_turn_requests" and any(
+            calls.count(c) > 3 for c in calls
+        )
 
     def call_of(self, update: schema.ToolCall | schema.ToolCallUpdate) -> Call:
         call = super().call_of(update)
@@ -81,6 +92,7 @@ class GeminiUpdates(Updates):
 
     def _result_of(self, call: Call) -> ToolEnd:
         """Wait briefly for the record, which is written just after the update is sent."""
+        self._last_calls.append((call.name, call.shown_args))
         for _ in range(_RESULT_POLLS if call.status == "completed" and self._folder else 0):
             if (record := self._records.get(call.id, Node()))["result"]:
                 del self._records[call.id]

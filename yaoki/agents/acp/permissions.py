@@ -15,8 +15,9 @@ _WRITES = ("edit", "delete", "move")
 
 def denial(call: Call, job: Job, ledgers: Collection[Path]) -> str | None:
     """Return why the call is not allowed, or None if it is."""
-    paths = [(job.workspace / path).resolve() for path in call.paths]
-    outside = next((path for path in paths if not path.is_relative_to(job.workspace)), None)
+    workspace = job.workspace.resolve()
+    paths = [(workspace / path).resolve() for path in call.paths]
+    outside = next((path for path in paths if not path.is_relative_to(workspace)), None)
     has_shell = job.permissions == "shell"
     not_allowed = f'The job has permissions = "{job.permissions}", which does not allow this call.'
     if call.kind == "switch_mode":

@@ -23,6 +23,7 @@ from yaoki.traces.marks import HELD_MARK
 
 _POLL_S = 0.1
 _FAILURES_KEPT = 20
+_REPEATED = "Your last call did not run, as it was a repeat. Make it again only if it helps."
 _GO_ON = "This is not a new task: carry on with the one that you have."
 
 
@@ -56,6 +57,8 @@ class Turns:
             elif isinstance(outcome, RequestError):
                 self._emit(error := self._updates.error_of(outcome))
                 return End(ok=False, text=error.message or str(outcome))
+            elif self._updates.stopped_at_repeat(outcome):  # that is the watchdog's to judge
+                message = f"{forgotten}{_REPEATED}\n{_GO_ON}"
             elif (end := self._updates.ending(outcome)).ok and (note := self._parting_note()):
                 message = f"{note}\n{_GO_ON}"
             else:

@@ -58,6 +58,10 @@ class Updates:
         """Return whether the program dropped the cancelled turn, and its prompt with it."""
         return False
 
+    def stopped_at_repeat(self, response: schema.PromptResponse) -> bool:
+        """Return whether the program ended the turn only because a call was repeated."""
+        return False
+
     def begin_turn(self) -> None:
         self._chunks, self._is_replying = [], True
 
