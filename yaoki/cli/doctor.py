@@ -30,7 +30,7 @@ def doctor(
         Check only this job.
     live
         Also send a test alert, and one small request each to try the Gemini key and the logins
-        of Claude Code and Codex.
+        of the other agents that the jobs use.
     """
     folder = Project.at(project)
     names = [named_job(folder, job).name] if job else list(folder.settings.jobs)

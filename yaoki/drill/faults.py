@@ -21,7 +21,7 @@ SHORT_LIMIT_S = 6
 
 _RATE_LIMIT_S = SHORT_LIMIT_S + 3
 _REFUSAL_S = 20
-_RUN_S = 45
+_RUN_S = 90  # room for two slow starts of an agent
 _SLOW_S = 2 * SHORT_LIMIT_S
 _ENOUGH_TO_COMPACT = 380_000
 _WAREHOUSE_CALLS = ("tables", "describe sales", "ping", "count orders", "whoami", "export users")

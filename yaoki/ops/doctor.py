@@ -37,7 +37,13 @@ from yaoki.util.text import counted, one_line
 
 _LOW_DISK_BYTES = 500 * MIB
 _LOGIN_TIMEOUT_S = 90
-_LOGIN_COMMANDS = {"claude": "claude auth login", "codex": "codex login"}
+_HOW_TO_LOG_IN = {
+    "claude": "run `claude auth login`",
+    "codex": "run `codex login`",
+    "gemini": "run `gemini` and log in",
+    "opencode": "run `opencode auth login`",
+    "acp": "log in with the program",
+}
 
 
 class Grade(StrEnum):
@@ -69,7 +75,7 @@ def job_findings(project: Project, names: Sequence[str]) -> Iterator[Finding]:
 
 
 def login_findings(project: Project, names: Sequence[str]) -> Iterator[Finding]:
-    """Make one small model call through Claude Code and Codex, as each job would start them.
+    """Make one small model call through each installed agent, as each job would start it.
 
     Their own status commands only say that a login is stored, not that the service accepts it.
     """
@@ -82,7 +88,7 @@ def login_findings(project: Project, names: Sequence[str]) -> Iterator[Finding]:
             continue  # `job_findings` reports it
         for each in (job, fallback_job(job)):
             login = (each.agent, each.model, each.env_file, tuple(each.command or ()))
-            if each.agent in _LOGIN_COMMANDS and login not in tried:
+            if each.agent in _HOW_TO_LOG_IN and login not in tried:
                 tried.add(login)
                 yield _login_finding(each)
 
@@ -94,7 +100,7 @@ def _login_finding(job: Job) -> Finding:
         return Finding(Grade.OK, subject, f"The model answered, as job {job.name} would call it.")
     detail = (
         f"Job {job.name} would get no answer: {one_line(Redactor(env).text(failure), 400)} "
-        f"Check its key and model, or run `{_LOGIN_COMMANDS[job.agent]}`."
+        f"Check its key and model, or {_HOW_TO_LOG_IN[job.agent]}."
     )
     return Finding(Grade.PROBLEM, subject, detail)
 

@@ -126,8 +126,8 @@ class Alive(_Event):
     sign: str | None = None
     """`stream` (a reply is arriving), `cpu` (processes are busy), `log` (the agent's own log grew),
     `heartbeat` (an unchanged beat), `started` (the program is up and has its prompt), `nudged` (it
-    has read its nudge), `paused` (it only waits for background calls), `woken` (no longer) or
-    `compacting` (it has begun to compact its context)."""
+    has read its nudge), `restarted` (it has not, so a new process starts), `paused` (it only waits
+    for background calls), `woken` (no longer) or `compacting` (it has begun to compact)."""
 
 
 class Beat(_Event):

@@ -177,6 +177,8 @@ class RunState:
                 self.stages.note_activity(event.t, printed=False)
             case "nudged":
                 self.stages.restart_timers(event.t)
+            case "restarted":
+                self.stages.resume(event.t)
             case "paused":
                 self.calls.stop_awaiting(event.lane)
                 self.stages.note_reply(event.t)

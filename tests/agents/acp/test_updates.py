@@ -9,13 +9,16 @@ from acp import RequestError, schema
 from tests.agents.installed import of_type
 from yaoki.agents.acp.adapters import AcpAgent, Setup
 from yaoki.agents.acp.calls import Call
-from yaoki.agents.acp.opencode import session_rules
+from yaoki.agents.acp.gemini import GeminiUpdates
+from yaoki.agents.acp.opencode import OpencodeUpdates, session_rules
 from yaoki.agents.acp.permissions import answer, denial
 from yaoki.agents.acp.turns import Turns
 from yaoki.agents.acp.updates import Updates
+from yaoki.config.limits import Limits
 from yaoki.config.settings import Job
-from yaoki.traces.events import Alive, End, ToolEnd, Usage
+from yaoki.traces.events import Alive, End, Intervention, ToolEnd, Usage
 from yaoki.traces.readers.node import Node
+from yaoki.watch.judge import Judge
 
 WORK = Path("/work-space")
 OPTIONS = [
@@ -186,6 +189,47 @@ def test_what_a_cancelled_turn_still_does_is_not_the_answer_to_the_nudge(tmp_pat
     assert len(read(Alive(sign="nudged"), ToolEnd(ok=True), End(ok=False))) == 3
     assert adapter.nudge_taken()
     assert not adapter.offer_nudge("Too late.")
+
+
+@pytest.mark.parametrize(
+    ("message", "attempt", "wait_s", "kind", "retry_in_s", "goes_on"),
+    [
+        ("Overloaded", 1, 2, "overloaded", 2, True),
+        ("In new words.", 9, 600, "other", 240, True),  # its own back-off is no reset time
+        ("In new words.", 1, 600, "rate_limit", 600, False),
+        ("Your credit balance is too low.", 1, 2, "billing", None, False),
+    ],
+)
+def test_opencode_keeps_its_own_retries_unless_the_wait_is_long_or_useless(
+    message, attempt, wait_s, kind, retry_in_s, goes_on, monkeypatch
+):
+    monkeypatch.setenv("OPENCODE_SERVER_USERNAME", "user")
+    monkeypatch.setenv("OPENCODE_SERVER_PASSWORD", "password")
+    monkeypatch.setattr("time.time", lambda: 0)
+    events = []
+    status = {"type": "retry", "message": message, "attempt": attempt, "next": wait_s * 1000}
+
+    OpencodeUpdates(setup_in(), events.append)._read_status(Node(status), None)
+
+    error, *ends = events
+    assert (error.kind, error.retry_in_s, bool(error.will_retry)) == (kind, retry_in_s, goes_on)
+    assert [end.ok for end in ends] == ([] if goes_on else [False])
+
+
+def test_gemini_clis_status_500_hides_no_retired_model():
+    error = RequestError(500, "This model models/gemini-1 is no longer available to new users.")
+
+    assert GeminiUpdates(setup_in(), print).error_of(error).kind == "no_model"
+
+
+def test_a_process_that_replaces_one_that_took_no_nudge_has_time_to_load():
+    judge = Judge(Limits(model_s=6))
+    for event in (Alive(t=0, sign="started"), Intervention(t=7, mode="stalled", in_place=True)):
+        judge.observe(event)
+    assert judge.verdict(30)
+
+    judge.observe(Alive(t=22, sign="restarted"))
+    assert judge.verdict(30) is None
 
 
 def test_opencode_is_made_to_ask_and_keeps_the_users_denials():

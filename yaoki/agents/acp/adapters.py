@@ -145,7 +145,7 @@ class Opencode(AcpAgent):
 
     def _program(self, command: list[str]) -> Launch:
         config = self._users_config(self.env)
-        additions = {
+        additions: dict[str, dict[str, object]] = {
             # Otherwise a denied call ends the turn, as if the work were done.
             "experimental": {"continue_loop_on_deny": True},
             # Naming the session is a model call that nothing reports.

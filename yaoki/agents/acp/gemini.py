@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from acp import schema
+from acp import RequestError, schema
 
 from yaoki.agents.acp.adapters import Setup
 from yaoki.agents.acp.calls import Call
@@ -73,6 +73,10 @@ class GeminiUpdates(Updates):
             call.args = args if isinstance(args := record["args"].value, dict) else {}
         return call
 
+    def error_of(self, error: RequestError) -> ApiError:
+        # 500 is also its code for any error whose status it has lost.
+        return api_error(str(error)) if error.code == 500 else super().error_of(error)
+
     async def end_turn(self, response: schema.PromptResponse | None) -> None:
         self._read_chat()
         await super().end_turn(None if self._folder else response)
@@ -84,9 +88,7 @@ class GeminiUpdates(Updates):
 
     def _read_thought(self, text: str) -> None:
         if notice := _RETRY_NOTICE.fullmatch(text):
-            error = api_error(notice[1])
-            error.will_retry, error.retry_in_s = True, float(notice[2])
-            self._emit(error)
+            self._read_retry(api_error(notice[1]), float(notice[2]), is_backoff=True)
         else:
             super()._read_thought(text)
 

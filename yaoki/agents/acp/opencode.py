@@ -31,6 +31,7 @@ from yaoki.util.text import clip
 _ASKED_FOR = ("bash", "edit")
 _KINDS = {"bash": "execute", "edit": "edit", "read": "read", "doom_loop": "think"}
 _STREAM_LAG_S = 5
+_BACKOFF_JITTER = 1.25  # on waits of 2, 4, 8… seconds; a longer one is the service's Retry-After
 
 
 class OpencodeUpdates(Updates):
@@ -48,6 +49,7 @@ class OpencodeUpdates(Updates):
         )
         self._stream: httpx.Response
         self._is_idle = asyncio.Event()
+        self._is_compacting = False
         self._last_error: ApiError | None = None
         self._counted_replies: set[str] = set()
         self._summaries: set[str] = set()
@@ -75,7 +77,7 @@ class OpencodeUpdates(Updates):
     def begin_turn(self) -> None:
         super().begin_turn()
         self._is_idle.clear()
-        self._last_error = None
+        self._last_error, self._is_compacting = None, False
 
     async def refuse(self, call: Call, reason: str) -> bool:
         await super().refuse(call, reason)
@@ -96,6 +98,11 @@ class OpencodeUpdates(Updates):
         if message_id not in self._summaries:
             super()._read_text(text, message_id)
 
+    def _end_call(self, end: ToolEnd) -> None:
+        super()._end_call(end)
+        if self._is_compacting:  # the server's notice came first, and a result would end its stage
+            self._emit(Alive(sign="compacting"))
+
     async def _read_event(self, kind: str, event: Node) -> None:
         session = event["sessionID"].text
         lane = None if session in ("", self._session_id) else session[-8:]
@@ -107,6 +114,7 @@ class OpencodeUpdates(Updates):
             case "session.error" if not lane:
                 self._read_error(event["error"])
             case "session.compacted":
+                self._is_compacting &= bool(lane)
                 self._emit(Compaction(lane=lane))
             case "message.part.delta" if lane:
                 self._emit(Alive(sign="stream", lane=lane))
@@ -119,6 +127,7 @@ class OpencodeUpdates(Updates):
         key, tokens = reply["id"].text, reply["tokens"]
         if reply["summary"] and key not in self._summaries:
             self._summaries.add(key)
+            self._is_compacting |= not lane
             self._emit(Alive(sign="compacting", lane=lane))
         cache = tokens["cache"]
         sent = (tokens.total("input") or 0) + (cache.total("read", "write") or 0)
@@ -141,10 +150,12 @@ class OpencodeUpdates(Updates):
         match status["type"].text:
             case "retry":
                 error = api_error(status["message"].text)
-                wait_s = (status["next"].number or 0) / 1000 - time.time()
-                error.retry_in_s, error.will_retry = round(max(wait_s, 0), 1), True
                 error.lane = lane
-                self._emit(error)
+                wait_s = round(max((status["next"].number or 0) / 1000 - time.time(), 0), 1)
+                backoff_s = _BACKOFF_JITTER * 2 ** min(status["attempt"].integer or 1, 30)
+                self._read_retry(error, wait_s, is_backoff=wait_s <= backoff_s)
+            case "busy":  # it begins a request
+                self._emit(Alive(sign="log", lane=lane))
             case "idle" if lane:
                 self._emit(End(lane=lane))
             case "idle":

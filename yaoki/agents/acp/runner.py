@@ -18,11 +18,9 @@ from yaoki.agents.acp.turns import Turns
 from yaoki.agents.acp.updates import AUTH_REQUIRED, Updates
 from yaoki.agents.adapter import find_program
 from yaoki.config.settings import McpServer
-from yaoki.traces.api_errors import LASTING_KINDS
 from yaoki.traces.events import ApiError, End, Event
 from yaoki.util.text import duration, one_line
 
-_LONGEST_OWN_WAIT_S = 30
 _GREETING_SHARE = 0.5  # of startup_s, so that this reason comes before the watchdog's
 
 
@@ -52,10 +50,9 @@ class _Runner:
     def _emit(self, event: Event) -> None:
         if self._end.done():
             return
-        # A wait of yaoki's own does not count towards run_s, and may go to the fallback.
-        if isinstance(event, ApiError) and event.will_retry and _is_not_worth_retrying(event):
-            event.will_retry = event.lane = None
-            self._end.set_result(End(ok=False, text=event.message))
+        if isinstance(event, End) and event.lane is None:
+            self._end.set_result(event)
+            return
         self._turns.observe(event)
         _print(event.model_dump_json(exclude_none=True))
 
@@ -168,10 +165,6 @@ def _updates_class(agent: str) -> type[Updates]:
 
         return OpencodeUpdates
     return Updates
-
-
-def _is_not_worth_retrying(error: ApiError) -> bool:
-    return error.kind in LASTING_KINDS or (error.retry_in_s or 0) > _LONGEST_OWN_WAIT_S
 
 
 def _warn(text: str) -> None:

@@ -9,13 +9,14 @@ from acp import RequestError, schema
 
 from yaoki.agents.acp.adapters import Setup
 from yaoki.agents.acp.calls import Call
-from yaoki.traces.api_errors import api_error
+from yaoki.traces.api_errors import LASTING_KINDS, api_error
 from yaoki.traces.events import Alive, ApiError, End, Event, Model, ToolEnd, ToolStart, Usage
 from yaoki.util.sizes import TOOL_OUTPUT_CHARS
 from yaoki.util.text import clip
 
 AUTH_REQUIRED = RequestError.auth_required().code
 
+_LONGEST_NAMED_WAIT_S = 30
 _ERROR_AS_REPLY = re.compile(r"\s*(?:API )?Error:")
 _STOPPED_SHORT = {
     "max_tokens": "It reached a token limit (max_tokens).",
@@ -133,6 +134,23 @@ class Updates:
 
     def _read_thought(self, text: str) -> None:
         self._emit(Alive(sign="stream"))
+
+    def _read_retry(self, error: ApiError, wait_s: float, *, is_backoff: bool) -> None:
+        """Report that the program will retry, or end the turn where yaoki should take over.
+
+        `is_backoff` says that the wait is the program's own choice, and no reset time.
+        """
+        if error.kind not in LASTING_KINDS:
+            limit_s = self._setup.job.limits.refusal_s
+            error.retry_in_s = min(wait_s, limit_s) if is_backoff else wait_s
+            if is_backoff or wait_s <= _LONGEST_NAMED_WAIT_S:
+                error.will_retry = True
+                self._emit(error)
+                return
+        # A wait of yaoki's own does not count towards run_s, and may go to the fallback.
+        error.kind, error.lane = "rate_limit" if error.kind == "other" else error.kind, None
+        self._emit(error)
+        self._emit(End(ok=False, text=error.message))
 
     def _read_call(self, call: Call) -> None:
         if call.args or call.status != "pending":

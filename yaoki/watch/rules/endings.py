@@ -12,7 +12,15 @@ from yaoki.watch.rules.final_reply import FinalReply
 from yaoki.watch.verdicts import Stop
 
 _CHECK_OUTPUT_CHARS = 4000
-_ALWAYS_REPLY = ("antigravity", "claude", "claude-code", "codex", "gemini", "gemini-cli")
+_ALWAYS_REPLY = (
+    "antigravity",
+    "claude",
+    "claude-code",
+    "codex",
+    "gemini",
+    "gemini-cli",
+    "opencode",
+)
 _FINISHING_TOOL = re.compile(
     r"^(?:submit|finish|done|end_|final_)|task_(?:complete|done)|complete_task|attempt_completion"
     r"|structured_?output|notify_user",
