@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from tests.agents.installed import rig_for
 from tests.runs.support import QUICK_LIMITS, steps
 from tests.support import json_lines
 from yaoki.agents.registry import AGENTS
@@ -73,6 +74,15 @@ def test_a_broken_program_gives_a_reason_and_leaves_no_process(night, server, so
     assert result["outcome"] == "failed"
     assert reason in result["reason"]
     assert night.processes() == []
+
+
+def test_a_program_that_says_nothing_may_lack_its_option(tmp_path):
+    with rig_for("acp", tmp_path) as rig:
+        adapter = rig.adapter(command=["sh", "-c", "read a; read b"], limits={"startup_s": 0.2})
+        (end,) = rig.run(adapter, adapter.start("Ship it."))
+
+    assert end.ok is False
+    assert "Does `command` lack an option such as --acp?" in end.text
 
 
 def test_junk_between_messages_is_skipped_and_named(night, server):

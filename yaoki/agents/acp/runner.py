@@ -62,7 +62,7 @@ class _Runner:
             session_id = await self._open_session(agent, await self._greet(agent))
             await self._updates.open(session_id)
             self._stage = "in mid-turn"
-            following = asyncio.create_task(self._updates.follow())
+            following = asyncio.create_task(self._follow())
             try:
                 return await self._turns.run(agent, session_id, message)
             finally:
@@ -82,6 +82,12 @@ class _Runner:
         except Exception as error:  # such as from opencode's server, which has errors of its own
             reason = f"failed {self._stage}: {type(error).__name__}: {one_line(str(error))}"
         return End(ok=False, text=f"{program.name} {reason}")
+
+    async def _follow(self) -> None:
+        try:
+            await self._updates.follow()
+        except Exception as error:  # the protocol alone can still carry the run
+            _warn(f"{self._program.name}'s own log could not be followed: {type(error).__name__}.")
 
     async def _greet(self, agent: ClientSideConnection) -> schema.AgentCapabilities:
         limit_s = self._setup.job.limits.startup_s * _GREETING_SHARE
