@@ -1,5 +1,7 @@
 """A night with a backlog, with each real agent program against the scripted model."""
 
+import os
+
 import pytest
 
 import yaoki
@@ -10,10 +12,13 @@ from yaoki.drill.fake_model.script import Await, Run, Say
 from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.drill.sample_job import answer_small_model
 
+SLOW = pytest.mark.skipif(
+    not os.environ.get("YAOKI_SLOW_TESTS"), reason="slow to start: set YAOKI_SLOW_TESTS=1"
+)
 AGENTS = [
-    pytest.param("claude", marks=needs("claude")),
-    pytest.param("codex", marks=needs("codex")),
     "antigravity",
+    *(pytest.param(name, marks=needs(name)) for name in ("claude", "codex")),
+    *(pytest.param(name, marks=[needs(name), SLOW]) for name in ("gemini", "opencode")),
 ]
 CHECK = "! grep -l wrong *.txt\n"
 SETTINGS = """\
