@@ -1,11 +1,10 @@
 """The flow of one run, as a worker starts it and as the library does."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.exceptions import PrefectHTTPStatusError
-from pydantic import WithJsonSchema
 
 from yaoki.config.jobs import RunRequest
 from yaoki.config.project import Project
@@ -16,17 +15,17 @@ from yaoki.runs.run import Run, open_run
 from yaoki.runs.store.record import Outcome
 from yaoki.tasks.conclude import conclude, conclude_with
 from yaoki.tasks.refused import refuse_flow_run
-from yaoki.tasks.states import state_for
+from yaoki.tasks.states import LINE_BREAK, state_for
 from yaoki.util.errors import InputError
 
 _STARTS = 6
-# The form would hide a field that may be null behind a switch of types. Null is still accepted.
-_Text = Annotated[str | None, WithJsonSchema({"type": "string"})]
 
 
 @flow(name="agent-run", description="Run an AI agent under yaoki's watchdog.", persist_result=False)
-def agent_run(project: str, job: _Text = "", prompt: _Text = "") -> State[None]:
+def agent_run(project: str, job: str | None = "", prompt: str | None = "") -> State[None]:
     """Run a job or a prompt, as a worker does for a deployment.
+
+    The defaults are empty text, since Prefect's form hides a field whose default is None.
 
     Args:
         project: The absolute path of the project's folder.
@@ -36,8 +35,8 @@ def agent_run(project: str, job: _Text = "", prompt: _Text = "") -> State[None]:
     try:
         folder = Project.deployed_at(project)
     except InputError as error:
-        message = f"Error: It could not start. {error}\nNext: run it with another `project`."
-        return conclude_with(state_for(Outcome.BLOCKED, message))
+        lines = [f"Error: It could not start. {error}", "Next: run it with another `project`."]
+        return conclude_with(state_for(Outcome.BLOCKED, LINE_BREAK.join(lines)))
     request = RunRequest(job=(job or "").strip() or None, prompt=prompt or None)
     earlier = earlier_try(folder)
     try:

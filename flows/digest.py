@@ -19,7 +19,12 @@ from yaoki.tasks.publish import fenced
 from yaoki.util.errors import InputError
 
 
-@flow(name="digest", description="Sum up every run since the last digest.", persist_result=False)
+@flow(
+    name="digest",
+    flow_run_name="morning digest",
+    description="Sum up every run since the last digest.",
+    persist_result=False,
+)
 def digest(project: str) -> State[None]:
     """Send one message that sums up the night for all jobs, and keep it as an artifact.
 

@@ -13,7 +13,7 @@ from prefect.runtime import flow_run
 
 from yaoki.config.project import Project
 from yaoki.runs.store.record import RunRecord
-from yaoki.tasks.states import final_state
+from yaoki.tasks.states import LINE_BREAK, final_state
 
 _FLOW_RUN_LOGGER = "prefect.flow_runs"
 
@@ -51,7 +51,7 @@ def _level_of(state: State[None]) -> int:
 
 
 def _text_of(state: State[None]) -> str:
-    return f"{state.name}.\n{state.message}"
+    return f"{state.name}.\n{state.message}".replace(LINE_BREAK, "\n")
 
 
 def _is_news(entry: logging.LogRecord) -> bool:

@@ -98,26 +98,31 @@ def _close_flow_run(record: RunRecord, project: Project) -> None:
     flow_run_id, state = UUID(record.flow_run_id), final_state(record, project)
     with impatient_client() as client:
         shown = client.read_flow_run(flow_run_id).state
-        # A worker reports a killed run as crashed, but knows only the exit status.
-        is_right = shown and shown.type == state.type and not record.killed
-        if shown and (is_right or shown.is_scheduled() or shown.is_pending()):
-            return  # it is right, or Retry has been pressed
-        if (
-            shown
-            and shown.is_running()
-            and record.ended
-            and shown.timestamp > record.ended + _CLOCK_SKEW
-        ):
-            return  # a retry has begun, and has yet to save its record
+        if shown and (_is_right(shown, state) or _is_retried(shown, record)):
+            return
         client.set_flow_run_state(flow_run_id, state, force=True)
-        log_ending(client, flow_run_id, state)
-        if record.outcome is not Outcome.SKIPPED:
-            client.create_artifact(report_artifact(record, project, flow_run_id))
         its_own = FlowRunFilter(id=FlowRunFilterId(any_=[flow_run_id]))
+        report = report_artifact(record, project, flow_run_id)
+        published = [each.description for each in client.read_artifacts(flow_run_filter=its_own)]
+        if record.outcome is not Outcome.SKIPPED and report.description not in published:
+            log_ending(client, flow_run_id, state)
+            client.create_artifact(report)
         for task_run in client.read_task_runs(flow_run_filter=its_own):
             if task_run.state and not task_run.state.is_final():
                 ended: State[None] = Crashed(message="Its run ended before it could report.")
                 client.set_task_run_state(task_run.id, ended, force=True)
+
+
+def _is_right(shown: State[object], wanted: State[None]) -> bool:
+    """A worker ends a killed or cancelled run itself, with a message that explains nothing."""
+    may_be_a_workers = shown.is_crashed() or shown.is_cancelled()
+    return shown.type == wanted.type and (shown.message == wanted.message or not may_be_a_workers)
+
+
+def _is_retried(shown: State[object], record: RunRecord) -> bool:
+    """Return whether Retry has been pressed. The new run may have yet to save its record."""
+    has_begun = shown.is_running() and record.ended and shown.timestamp > record.ended + _CLOCK_SKEW
+    return shown.is_scheduled() or shown.is_pending() or bool(has_begun)
 
 
 class _ToPrefect(logging.Handler):

@@ -7,6 +7,9 @@ from yaoki.config.project import Project
 from yaoki.runs.account import FAILURES, Account, plain_reason
 from yaoki.runs.store.record import Outcome, RunRecord
 
+LINE_BREAK = " ·\n"
+"""The UI runs a message's lines together."""
+
 
 def state_for(outcome: Outcome, reason: str) -> State[None]:
     name = outcome.title()
@@ -21,7 +24,7 @@ def final_state(record: RunRecord, project: Project) -> State[None]:
     assert record.outcome
     reason = [] if record.outcome in FAILURES else [plain_reason(record.reason)]
     lines = Account.of(record, project, anywhere=True).lines()
-    message = "\n".join([*reason, *map(str, lines)])
+    message = LINE_BREAK.join([*reason, *map(str, lines)])
     if record.outcome is Outcome.SKIPPED and record.resumed_from:
         return Failed(message=f"It was not tried again. {message}")
     return Crashed(message=message) if record.killed else state_for(record.outcome, message)

@@ -78,7 +78,7 @@ def test_a_failure_opens_with_its_error_its_fix_and_the_next_command(project, to
         "Known fix: leave out the source maps",
         f"yaoki resume {run.run_id}",
         "The agent said: Could not deploy.",
-        "How it ended: All three tiers were tried.",
+        "How it ended: All three tiers of recovery were tried.",
     ]
     assert sorted(expected, key=text.index) == expected
     assert text.count("Could not deploy") == text.count("source maps") == 1
@@ -129,7 +129,7 @@ def test_show_gives_a_failed_test_once_and_the_lessons_last(project):
     stored(
         project,
         outcome="failed",
-        reason=f"All three tiers were tried. unfinished: {evidence}",
+        reason=f"All three tiers of recovery were tried. unfinished: {evidence}",
         interventions=[{"mode": "unfinished", "tier": n, "evidence": evidence} for n in (1, 2, 3)],
         verified=False,
         check_output=output,

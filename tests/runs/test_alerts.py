@@ -28,6 +28,7 @@ from yaoki.runs.alerts import (
     queued_alerts,
 )
 from yaoki.runs.run_alerts import send_run_alert
+from yaoki.traces.events import Exit, Intervention, Output, Start
 from yaoki.util.errors import InputError
 from yaoki.util.locks import is_locked
 
@@ -181,3 +182,13 @@ def test_a_plain_web_address_is_told_its_scheme_and_is_not_printed(project, hook
     with pytest.raises(InputError, match=f"write {hint}") as raised:
         alert_service(project, {"ALERT_URL": f"{scheme}://127.0.0.1/hook/s3cret"})
     assert "s3cret" not in str(raised.value)
+
+
+def test_a_rotation_is_alerted_with_the_error_that_led_to_it(project, hook):
+    exits = [[Output(text=f"Error: {cause}"), Exit(code=1)] for cause in ("no disk", "no key")]
+    rotation = Intervention(mode="session_dead", tier=3)
+    attempts = [{"mode": "session_dead", "tier": 3, "evidence": "It exited."}] * 2
+    events = [*exits[0], rotation, *exits[1], rotation, Start()]
+    run = stored(project, outcome=None, events=events, interventions=attempts)
+    send_run_alert(project, hook.env, run, AlertKind.ROTATED, "It exited.")
+    assert "no key" in hook.messages[0].splitlines()[0]

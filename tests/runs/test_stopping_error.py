@@ -61,3 +61,17 @@ def test_an_error_that_did_not_stop_the_run_is_not_blamed(session):
 
 def test_a_run_with_no_trace_has_no_error(tmp_path):
     assert stopping_error(tmp_path / "trace.jsonl") is None
+
+
+@pytest.mark.parametrize(
+    ("output", "named"),
+    [
+        ("FAILED a.py::test_sum - assert 0\nFAILED a.py::test_tax", "a.py::test_sum and 1 more"),
+        ("FAIL: test_sum (a.Cart)\nAssertionError: 5 != 4\nFAILED (failures=1)", "test_sum"),
+        ("--- FAIL: TestSum (0.00s)\n    cart_test.go:9: got 5, want 4\nFAIL", "TestSum"),
+        ("test cart::sum ... FAILED\ntest cart::tax ... ok\nerror: test failed", "cart::sum"),
+    ],
+)
+def test_a_failed_test_is_named(output, named):
+    error = stopping_error_in([Start(), Check(ok=False, output=output)])
+    assert error.source == f"the check, where {named} failed"

@@ -7,6 +7,7 @@ from cyclopts import Parameter, validators
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, print_table, say, warn
 from yaoki.config.project import Project
+from yaoki.config.settings import ADHOC
 from yaoki.ops.job_status import check_job_name, results_of, when
 from yaoki.runs.account import Account
 from yaoki.runs.cost import dollars
@@ -60,7 +61,7 @@ def _row(run: RunResult, project: Project) -> list[str]:
     return [
         run.run_id,
         when(run.started, project),
-        one_line(run.task, 30),
+        one_line(f"{ADHOC}: {run.task}" if run.job == ADHOC else run.job, 30),
         run.outcome or "running",
         duration(run.awake_s) if run.awake_s else "",
         "" if run.cost_usd is None else dollars(run.cost_usd),

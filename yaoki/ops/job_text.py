@@ -10,6 +10,7 @@ from yaoki.config.settings import ADHOC
 from yaoki.ops.job_status import JobStatus, when
 from yaoki.ops.schedules import schedule_command
 from yaoki.runs.account import Account
+from yaoki.runs.alerts import Delivery
 from yaoki.runs.result import RunResult
 from yaoki.runs.store.record import RunFolder
 from yaoki.util.text import counted, duration, one_line
@@ -61,7 +62,8 @@ def job_lines(
         account = Account(job.last, project, anywhere=anywhere)
         yield run_line(account, [job.last.started], project)
         yield from map(str, account.lines(with_next=job.last is job.current))
-        yield from (f"Note: {one_line(note, 300)}" for note in job.last.notes)
+        notes = (note for note in job.last.notes if Delivery.HELD not in note)  # it went out soon
+        yield from (f"Note: {one_line(note, 300)}" for note in notes)
     if job.skipped:
         due = [run.scheduled or run.started for run in job.skipped]
         reason = one_line(job.skipped[-1].reason)

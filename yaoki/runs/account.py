@@ -109,28 +109,18 @@ class Account:
         return None
 
     def without_repeats(self, text: str) -> str:
-        """Return the text without the error and the last message, which have their own lines."""
-        error = self.error.text if self.error else ""
-        if error:
-            text = text.removesuffix(f" It printed: {error}")
-        for quoted in filter(None, [error, one_line(self.run.result)]):
-            if text.endswith(f": {quoted}"):
-                text = text.removesuffix(f": {quoted}") + "."
-        return text.removesuffix(" It said.").replace(", which gave.", ".")
+        """The error and the last message have their own lines."""
+        return without_quotes(text, self.error, one_line(self.run.result))
 
     def _failure(self, *, can_resume: bool) -> Iterator[Line]:
         if self.run.outcome not in FAILURES:
             return
-        if error := self.error:
-            often = f"{error.count} times, " if error.count > 1 else ""
-            yield Line("Error", f"{error.text} ({often}from {error.source})")
-        else:
-            yield Line("Error", plain_reason(self.run.reason))
+        yield Line("Error", str(self.error or plain_reason(self.run.reason)))
         if fix := self.fix:
             was_given = any(lesson.id == fix.id for lesson in self.run.injected)
             given = " (The agent was told this at the start.)" if was_given else ""
             yield Line("Known fix", one_line(fix.fix, _TEXT_CHARS) + given)
-        elif error and can_resume:
+        elif self.error and can_resume:
             yield Line("Known fix", _NO_FIX)
 
     def _next_step(self) -> Line:
@@ -223,6 +213,16 @@ def plain_reason(reason: str) -> str:
     text, failed, output = reason.partition(_CHECK_FAILED)
     text += f"{failed}{error_line(output)}" if failed else ""
     return one_line(_MODE_LABEL.sub("", text), _TEXT_CHARS)
+
+
+def without_quotes(reason: str, error: RunError | None, last_message: str = "") -> str:
+    """Return a reason without the error or the last message that it ends by quoting."""
+    if error:
+        reason = reason.removesuffix(f" It printed: {error.text}")
+    for quoted in filter(None, [error and error.text, last_message]):
+        if reason.endswith(f": {quoted}"):
+            reason = reason.removesuffix(f": {quoted}").removesuffix(", which gave") + "."
+    return reason.removesuffix(" It said.")
 
 
 def _folder_option(option: str, folder: Path | None, *, anywhere: bool) -> list[str]:

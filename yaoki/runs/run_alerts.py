@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 
 from yaoki.config.project import Project
-from yaoki.runs.account import Account, command, plain_reason
+from yaoki.runs.account import Account, command, plain_reason, without_quotes
 from yaoki.runs.alerts import AlertKind, Delivery, alert
+from yaoki.runs.stopping_error import error_before_rotation
 from yaoki.runs.store.record import Outcome, RunFolder, RunRecord
 from yaoki.runs.store.writer import RecordWriter
+from yaoki.watch.ladder import Tier
 
 _GOES_ON = {
     AlertKind.ROTATED: "A clean session has taken over.",
@@ -36,16 +38,25 @@ def alert_about(
 def send_run_alert(
     project: Project, env: Mapping[str, str], record: RunRecord, kind: AlertKind, reason: str
 ) -> Delivery:
+    folder = RunFolder.of(project, record.run_id)
     if kind in _GOES_ON:
         follow = command("show", record.run_id, "--follow", project=project, anywhere=True)
-        lines = [plain_reason(reason), f"{_GOES_ON[kind]} Follow it with: {follow}"]
+        tiers = [attempt.tier for attempt in record.interventions]
+        is_rotation = kind is AlertKind.ROTATED and tiers[-1:] == [Tier.ROTATE]  # not for a quota
+        rotations = tiers.count(Tier.ROTATE)
+        error = error_before_rotation(folder.trace_file, rotations) if is_rotation else None
+        lines = [f"Error: {error}"] if error else []
+        lines += [
+            without_quotes(plain_reason(reason), error),
+            f"{_GOES_ON[kind]} Follow it with: {follow}",
+        ]
     else:
         lines = list(map(str, Account.of(record, project, anywhere=True).lines()))
     fields = {
         "job": record.job,
         "outcome": "running" if kind in _GOES_ON else kind,
         "run_id": record.run_id,
-        "link": record.link or RunFolder.of(project, record.run_id).path.as_uri(),
+        "link": record.link or folder.path.as_uri(),
     }
     body = "\n".join(filter(None, [*lines, record.link]))
     return alert(project, env, kind, f"yaoki: {record.task} {kind}", body, fields)

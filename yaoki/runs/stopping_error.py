@@ -5,6 +5,8 @@ needs the error behind that, which is a failing call's, the check's, or one that
 """
 
 import contextlib
+import itertools
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -32,10 +34,15 @@ from yaoki.traces.formats import open_trace
 from yaoki.util.errors import InputError
 from yaoki.util.files import write_atomically
 from yaoki.util.text import clip, one_line
+from yaoki.watch.ladder import Tier
 
 _FAILURES_KEPT = 200
 _OPEN_CALLS_KEPT = 200
 _OUTPUT_CHARS = 16_000
+# As pytest, unittest, Go and Cargo name one.
+_FAILED_TEST = re.compile(
+    r"^(?:FAILED(?= \S+::)|FAIL:(?= test)|--- FAIL:|test(?= \S+ \.{3} FAILED)) (\S+)", re.M
+)
 _CALLS_AFTER = 3  # an agent looks around before it gives up; after more calls it has moved on
 
 
@@ -44,9 +51,13 @@ class RunError(BaseModel):
 
     text: str
     source: str = ""
-    """The failing call in backticks, "the check", or "the agent's output"."""
+    """The failing call in backticks, "the check" or "the agent's output", and any failed test."""
     count: int = 1
     """How often it came in the run."""
+
+    def __str__(self) -> str:
+        often = f"{self.count} times, " if self.count > 1 else ""
+        return f"{self.text} ({often}from {self.source})"
 
 
 _STORED: TypeAdapter[RunError | None] = TypeAdapter(RunError | None)
@@ -89,6 +100,19 @@ def stopping_error(trace_file: Path) -> RunError | None:
     """Return the error that stopped a failed run. A hang or a limit may have none."""
     with contextlib.suppress(InputError, OSError):
         return stopping_error_in(open_trace(trace_file).events())
+    return None
+
+
+def error_before_rotation(trace_file: Path, number: int) -> RunError | None:
+    """Return the error that led to a live run's rotation, which counts from 1."""
+    rotations = itertools.count(1)
+
+    def is_before(event: Event) -> bool:
+        is_rotation = isinstance(event, Intervention) and event.tier == Tier.ROTATE
+        return not (is_rotation and next(rotations) == number)
+
+    with contextlib.suppress(InputError, OSError):
+        return stopping_error_in(itertools.takewhile(is_before, open_trace(trace_file).events()))
     return None
 
 
@@ -149,7 +173,7 @@ class _Failures:
             strength = max([failure.at_least, *(line.strength for line in ranked[:1])])
             is_telling = strength >= Strength.SUMMARY and not _only_looks(failure.call)
             rank = is_telling, count, min(strength, Strength.ERROR), failure.call_number
-            yield rank, RunError(text=text, source=failure.source, count=count)
+            yield rank, RunError(text=text, source=_with_tests(failure), count=count)
 
     def _end_call(self, call: ToolStart, end: ToolEnd) -> None:
         self._calls += 1
@@ -169,6 +193,15 @@ class _Failures:
 
 def _source_of(call: ToolStart) -> str:
     return f"`{one_line(describe_call(call) or call.tool, 80)}`"
+
+
+def _with_tests(failure: _Failure) -> str:
+    """Name the failing tests, since an assertion's message seldom says where it is."""
+    names = list(dict.fromkeys(_FAILED_TEST.findall(failure.output)))
+    if not names:
+        return failure.source
+    more = f" and {len(names) - 1:,} more" if names[1:] else ""
+    return f"{failure.source}, where {one_line(names[0], 100)}{more} failed"
 
 
 def _only_looks(call: ToolStart | None) -> bool:

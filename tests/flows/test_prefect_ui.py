@@ -1,0 +1,133 @@
+"""What the Prefect UI is given about a run: its state, name, tags, log and artifact."""
+
+import contextlib
+
+import jsonschema
+import pytest
+from prefect import get_client
+from prefect.exceptions import FailedRun
+from prefect.flow_engine import run_flow
+from prefect.logging.handlers import APILogHandler
+from prefect.logging.loggers import flow_run_logger
+from prefect.states import Cancelled, Crashed, Pending
+
+from tests.ops.support import command
+from tests.runs.stored import TOO_BIG, failed, stored
+from tests.support import json_lines, wait_until
+from yaoki.drill.loopback import Inbox
+from yaoki.flows.agent_run import agent_run
+from yaoki.flows.digest import digest
+from yaoki.tasks.server import report_unreported
+from yaoki.tasks.states import LINE_BREAK
+
+
+class Page:
+    def __init__(self, server, flow_run_id):
+        self._server, self._filter = server, {"flow_run_id": {"any_": [str(flow_run_id)]}}
+        self.run = server.ask(f"/flow_runs/{flow_run_id}")
+        self.state = self.run["state"]["name"]
+        self.message = self.run["state"]["message"].replace(LINE_BREAK, "\n")
+
+    @property
+    def log(self):
+        APILogHandler().flush()
+        query = {"logs": self._filter}
+        return [
+            each["message"] for each in wait_until(lambda: self._server.ask("/logs/filter", query))
+        ]
+
+    @property
+    def artifact(self):
+        (found,) = self._server.ask("/artifacts/filter", {"artifacts": self._filter})
+        return found["data"]
+
+
+@pytest.fixture
+def as_a_worker(server):
+    """Run a flow as a worker's process does, which logs whatever the engine raises."""
+
+    def run(flow, name=None, **parameters):
+        client = get_client(sync_client=True)
+        flow_run = client.create_flow_run(flow, name, parameters, state=Pending())
+        with contextlib.suppress(FailedRun):
+            run_flow(flow, flow_run, error_logger=flow_run_logger(flow_run))
+        return Page(server, flow_run.id)
+
+    return run
+
+
+def test_a_failed_run_ends_with_its_account_and_no_traceback(night, as_a_worker):
+    with Inbox() as inbox:
+        agent = f"call('wrangler deploy', {TOO_BIG!r}, 1); sys.exit(1)"
+        night.write(agent, top=f'notify = "{inbox.apprise_url}"', limits={"restarts": 1})
+        page = as_a_worker(agent_run, project=str(night.root), job="job")
+    (record,) = night.records
+    assert (page.state, page.run["tags"]) == ("Failed", ["job:job"])
+    assert page.run["name"] == f"job-{record.run_id}"
+    assert page.message.startswith(f"Error: {TOO_BIG} (2 times, from `wrangler deploy`)")
+    assert inbox.messages[0].startswith(page.message)
+    assert page.log[-1] == f"Failed.\n{page.message}"
+    assert not any("Traceback" in entry for entry in page.log)
+    assert f"yaoki resume {record.run_id} --project {night.root}" in page.artifact
+    shown = command(night.project, "show").stdout
+    assert "exited with status 1" in shown
+    assert not any(words in shown for words in ("mended", "is failed", "going round"))
+
+
+def test_a_run_that_cannot_start_is_named_tagged_and_explained(night, as_a_worker):
+    night.write("", name="deploy", workspace="gone")
+    page = as_a_worker(agent_run, project=str(night.root), job="deploy", prompt=None)
+    assert (page.state, page.run["tags"]) == ("Blocked", ["job:deploy"])
+    assert page.run["name"] == f"deploy-{night.records[0].run_id}"
+    assert "gone is not a folder" in page.message.splitlines()[0]
+    assert page.log[-1] == f"Blocked.\n{page.message}"
+    assert "yaoki run deploy" in page.artifact
+
+
+def test_a_mistyped_job_makes_no_job_and_a_persons_name_for_the_run_is_kept(night, as_a_worker):
+    night.write("", name="deploy")
+    page = as_a_worker(agent_run, "hotfix-check", project=str(night.root), job="delpoy")
+    assert (page.run["name"], page.run["tags"]) == ("hotfix-check", ["job:adhoc"])
+    assert "`deploy`" in page.message
+    jobs = json_lines(command(night.project, "status", "--json").stdout)
+    assert [job["job"] for job in jobs] == ["deploy", "adhoc"]
+
+
+@pytest.mark.parametrize("flow", [agent_run, digest])
+def test_a_missing_project_is_one_message(flow, as_a_worker, tmp_path):
+    page = as_a_worker(flow, project=str(tmp_path / "gone"))
+    assert page.run["state_type"] == "FAILED"
+    assert "is not a folder" in page.log[-1]
+    assert not any("Traceback" in entry for entry in page.log)
+
+
+@pytest.mark.parametrize(
+    ("by_worker", "fields"),
+    [
+        (Crashed(message="Exit status -9."), {"outcome": "failed", "killed": True}),
+        (Cancelled(message="Flow run was cancelled successfully."), {"outcome": "cancelled"}),
+    ],
+)
+def test_a_run_that_its_worker_ended_gets_its_account_later(project, server, by_worker, fields):
+    flow_run = get_client(sync_client=True).create_flow_run(agent_run, state=by_worker)
+    resume = f"yaoki resume {stored(project, flow_run_id=str(flow_run.id), **fields).run_id}"
+    report_unreported(project)
+    page = Page(server, flow_run.id)
+    assert page.state == by_worker.name
+    assert all(resume in text for text in (page.message, page.log[-1], page.artifact))
+
+
+def test_a_digest_with_nowhere_to_go_is_an_artifact(project, as_a_worker):
+    failed(project)
+    page = as_a_worker(digest, project=str(project.root))
+    assert page.state == "Completed"
+    assert "set `notify`" in page.message
+    assert TOO_BIG in page.artifact
+
+
+def test_the_run_form_shows_a_text_box_for_each_parameter_and_null_is_still_valid():
+    schema = agent_run.parameters.model_dump_for_openapi()
+    assert [schema["properties"][name]["default"] for name in ("job", "prompt")] == ["", ""]
+    assert all(field["description"] for field in schema["properties"].values())
+    jsonschema.validate({"project": "/site", "job": None, "prompt": None}, schema)
+    assert "Args:" not in agent_run.description
