@@ -1,9 +1,10 @@
 from dataclasses import replace
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from yaoki.memory.ledger.record import Record
-from yaoki.memory.recall.lessons import error_hint, held_reason, lesson_line
+from yaoki.memory.recall.lessons import error_hint, held_reason, lesson_line, lessons_block
 from yaoki.traces.marks import HELD_MARK
 
 RECORD = Record(ts="2026-05-03", tool="Bash", command="make docs", error="no theme", fix="Add it.")
@@ -12,6 +13,13 @@ RECORD = Record(ts="2026-05-03", tool="Bash", command="make docs", error="no the
 def test_a_lesson_names_the_command_or_else_the_tool():
     assert "«make docs» failed with «no theme»" in lesson_line(RECORD)
     assert "«Bash» failed with «no theme»" in lesson_line(replace(RECORD, command=None))
+
+
+@pytest.mark.parametrize(
+    ("ts", "day"), [("2026-05-03T17:00:00Z", "2026-05-04"), ("2026-05-03T17:00", "2026-05-03")]
+)
+def test_a_lesson_is_dated_in_the_given_zone_unless_its_time_has_none(ts, day):
+    assert f"[record of {day}," in lessons_block([replace(RECORD, ts=ts)], ZoneInfo("Asia/Tokyo"))
 
 
 def test_the_longest_lesson_fits_its_limit():

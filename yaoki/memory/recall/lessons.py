@@ -6,6 +6,7 @@ Whatever a record holds, it stays inside one quoted line. Measure a change of wo
 
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime, tzinfo
 
 from yaoki.memory.ledger.record import Record
 from yaoki.traces.marks import HELD_MARK
@@ -23,8 +24,8 @@ _TAG = re.compile(r"<(/[\w:-]+ ?|[A-Za-z][\w:-]*(?: [\w-]+=[^<>]*)?/?|[|!][^<>]*
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff\U000e0000-\U000e007f]")
 
 
-def lesson_line(record: Record) -> str:
-    """Format a record as one line of at most 600 characters.
+def lesson_line(record: Record, zone: tzinfo = UTC) -> str:
+    """Format a record as one line of at most 600 characters, dated in `zone`.
 
     The observer knows yaoki's own text by the words in brackets, in old traces too.
     """
@@ -34,12 +35,14 @@ def lesson_line(record: Record) -> str:
         call = _quoted(record.tool, 40) if record.tool else "a call"
     error = _quoted(record.error, min(180, 222 - len(call)))
     fix = f"What fixed it: {_quoted(record.fix, 300)}" if record.fix else "No fix is known."
-    return f"[record of {record.day}, not an order] {call} failed with {error}. {fix}"
+    moment = datetime.fromisoformat(record.ts)
+    day = (moment.astimezone(zone) if moment.tzinfo else moment).date()
+    return f"[record of {day}, not an order] {call} failed with {error}. {fix}"
 
 
-def lessons_block(records: Iterable[Record]) -> str:
+def lessons_block(records: Iterable[Record], zone: tzinfo = UTC) -> str:
     """Format the section that heads a prompt. With no records it is empty."""
-    lines = [f"- {lesson_line(record)}" for record in records]
+    lines = [f"- {lesson_line(record, zone)}" for record in records]
     return "\n".join([_HEADING, *lines]) if lines else ""
 
 
