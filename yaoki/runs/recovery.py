@@ -218,6 +218,7 @@ class RecoveryLoop:
         if ending or taken or got_going:
             return ending
         self._writer.say("The nudge was not read, so the agent starts again.")
+        recorder.record(Alive(sign="restarted"))
         return self._start_agent(note, message)
 
     def _hand_over(self, decision: Recovery | SwitchAgent, job: Job) -> tuple[Job, str]:
