@@ -57,7 +57,9 @@ def _lessons(state: HookState, prompt: str) -> str:
     from yaoki.memory.recall.search import lessons_for
     from yaoki.util.text import one_line
 
-    return lessons_block(lessons_for(state.project(), task=one_line(prompt, 60), prompt=prompt))
+    project = state.project()
+    records = lessons_for(project, task=one_line(prompt, 60), prompt=prompt)
+    return lessons_block(records, project.zone)
 
 
 def main() -> None:
