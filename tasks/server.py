@@ -5,7 +5,7 @@ import functools
 import logging
 import time
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 import httpx
@@ -31,6 +31,7 @@ BUSY_SERVER_S = 60
 
 _ANSWER_S = 10
 _CLOCK_SKEW = timedelta(seconds=5)
+_WORKER_REPORTS_WITHIN = timedelta(minutes=1)
 
 
 @contextlib.contextmanager
@@ -91,7 +92,14 @@ def report_unreported(project: Project) -> None:
             pass  # it ran on another server
         except Exception:  # the server is down; a later call will try again
             return
-        RecordWriter(project, folder, record, Redactor({}), quiet=True).mark_reported()
+        if not _worker_may_yet_report(record):
+            RecordWriter(project, folder, record, Redactor({}), quiet=True).mark_reported()
+
+
+def _worker_may_yet_report(record: RunRecord) -> bool:
+    """A worker replaces a cancelled run's message once its process has exited."""
+    is_recent = record.ended and datetime.now(UTC) - record.ended < _WORKER_REPORTS_WITHIN
+    return record.outcome is Outcome.CANCELLED and bool(is_recent)
 
 
 def _close_flow_run(record: RunRecord, project: Project) -> None:

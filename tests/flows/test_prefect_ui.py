@@ -1,6 +1,7 @@
 """What the Prefect UI is given about a run: its state, name, tags, log and artifact."""
 
 import contextlib
+from datetime import UTC, datetime
 
 import jsonschema
 import pytest
@@ -9,7 +10,7 @@ from prefect.exceptions import FailedRun
 from prefect.flow_engine import run_flow
 from prefect.logging.handlers import APILogHandler
 from prefect.logging.loggers import flow_run_logger
-from prefect.states import Cancelled, Crashed, Pending
+from prefect.states import Cancelled, Crashed, Pending, Running
 
 from tests.ops.support import command
 from tests.runs.stored import TOO_BIG, failed, stored
@@ -115,6 +116,18 @@ def test_a_run_that_its_worker_ended_gets_its_account_later(project, server, by_
     page = Page(server, flow_run.id)
     assert page.state == by_worker.name
     assert all(resume in text for text in (page.message, page.log[-1], page.artifact))
+
+
+def test_a_cancelled_runs_account_is_put_back_after_its_workers_late_word(project, server):
+    client = get_client(sync_client=True)
+    flow_run = client.create_flow_run(agent_run, state=Running())
+    stored(project, outcome="cancelled", flow_run_id=str(flow_run.id), ended=datetime.now(UTC))
+    report_unreported(project)
+    client.set_flow_run_state(flow_run.id, Cancelled(message="It was cancelled."), force=True)
+    report_unreported(project)
+    page = Page(server, flow_run.id)
+    assert "yaoki resume" in page.message
+    assert (len(page.log), "yaoki resume" in page.artifact) == (1, True)
 
 
 def test_a_digest_with_nowhere_to_go_is_an_artifact(project, as_a_worker):
