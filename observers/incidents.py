@@ -173,7 +173,7 @@ def _describe(mode: str, stuck: Action | None, failed_check: Check | None) -> st
         case StopMode.LOOPING:
             return f"looping: {call or 'the same steps'} brought no new result"
         case StopMode.SESSION_DEAD:
-            return f"session_dead: the session died{f' during {call}' if call else ''}"
+            return f"session_dead: the agent stopped early{f' during {call}' if call else ''}"
         case StopMode.CONTEXT_BLOAT:
             return "context_bloat: the context window filled up"
         case StopMode.UNFINISHED if failed_check:

@@ -72,7 +72,7 @@ def test_a_failed_run_ends_with_its_account_and_no_traceback(night, as_a_worker)
     assert f"yaoki resume {record.run_id} --project {night.root}" in page.artifact
     shown = command(night.project, "show").stdout
     assert "exited with status 1" in shown
-    assert not any(words in shown for words in ("mended", "is failed", "going round"))
+    assert not any(words in shown for words in ("died", "mended", "is failed", "going round"))
 
 
 def test_a_run_that_cannot_start_is_named_tagged_and_explained(night, as_a_worker):
