@@ -143,6 +143,13 @@ def test_show_gives_a_failed_test_once_and_the_lessons_last(project):
     assert text.index("FAILURES") < text.index("Disk full")
 
 
+def test_a_hang_is_the_error_where_there_is_no_other(project):
+    reason = "The run has used its 2 restarts. stalled: `./migrate` gave no sign of life."
+    error, _, ending = lines(project, stored(project, outcome="failed", reason=reason))
+    assert error == "Error: `./migrate` gave no sign of life."
+    assert ending == "How it ended: The run has used its 2 restarts."
+
+
 def test_a_long_trace_is_read_once(project):
     run = failed(project)
     before = lines(project, run)

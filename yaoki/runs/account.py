@@ -115,7 +115,7 @@ class Account:
     def _failure(self, *, can_resume: bool) -> Iterator[Line]:
         if self.run.outcome not in FAILURES:
             return
-        yield Line("Error", str(self.error or plain_reason(self.run.reason)))
+        yield Line("Error", str(self.error or plain_reason(self._split_reason()[1])))
         if fix := self.fix:
             was_given = any(lesson.id == fix.id for lesson in self.run.injected)
             given = " (The agent was told this at the start.)" if was_given else ""
@@ -149,8 +149,15 @@ class Account:
         return Line("The agent said", "" if is_quoted else message)
 
     def _ending(self) -> Line:
-        reason = self.without_repeats(plain_reason(self.run.reason)) if self.error else ""
-        return Line("How it ended", reason)
+        if self.run.outcome not in FAILURES:
+            return Line("How it ended")
+        reason = self.run.reason if self.error else self._split_reason()[0]
+        return Line("How it ended", self.without_repeats(plain_reason(reason)))
+
+    def _split_reason(self) -> tuple[str, str]:
+        """Return why the watchdog gave up, and then the stop itself, such as a hang."""
+        *given_up, stop = _MODE_LABEL.split(self.run.reason, maxsplit=1)
+        return "".join(given_up), stop
 
     def _warnings(self) -> Iterator[Line]:
         run = self.run
