@@ -17,7 +17,7 @@ from yaoki.drill.isolation import isolated
 from yaoki.runs.store.record import RunFolder
 from yaoki.server.connection import quieten_prefect
 
-FILES, TESTS, ITEMS, ROUNDS = 10_000, 2_000, 6, 2
+FILES, TESTS, ITEMS, ROUNDS = 10_000, 2_000, 8, 3
 AGENT = "echo $$ >> src/0/0.py; echo Done."
 SETTINGS = f"""\
 [jobs.job]
