@@ -54,6 +54,8 @@ _DURATION_UNIT = re.compile(
 )
 _SUGGESTION = re.compile(r"\.? (?:did you mean\b|note: |hint: ).*")
 _QUOTES = re.compile("['\"`‘’“”]")
+# Ledgers hold both wordings of this record of yaoki's own.
+_STOPPED, _DIED = "session_dead: the agent stopped early", "session_dead: the session died"
 
 
 def error_line(output: str) -> str:
@@ -65,7 +67,7 @@ def error_line(output: str) -> str:
 @lru_cache(maxsize=4096)
 def signature(error: str) -> str:
     """Return a key that is equal for repeats of an error. Missing numpy and torch are two."""
-    text = _folded(error)
+    text = _folded(error).replace(_STOPPED, _DIED)
     if "module" in text and (module := _NO_MODULE.search(text)):
         return f"no module named {module[1]}"
     if ("not found" in text or "コマンド" in text) and (command := _NO_COMMAND.search(text)):
