@@ -291,3 +291,29 @@ def test_a_job_killed_between_two_steps_runs_each_once(jobs):
     assert (jobs.root / "done").read_text() == "draft\n"
     assert outcomes(jobs.resume()) == [("draft", "completed"), ("send", "completed")]
     assert (jobs.root / "done").read_text() == "draft\nsend\n"
+
+
+def test_a_resumed_run_is_compared_with_the_tests_before_its_first_try(jobs):
+    write(jobs.root, {"test_old.py": "assert 0\n"})
+    first = "rm test_old.py; echo wrong > tests/new; touch broken"
+    does = f"if test -e broken; then rm broken; echo right > tests/new; else {first}; fi"
+    jobs.add(does=does, worktree=True, **CHECKED)
+    commit_all(jobs.root)
+    jobs.run()
+    result = jobs.resume()
+    assert [(test.path, test.change) for test in result.changed_tests] == [
+        ("test_old.py", "deleted")
+    ]
+    assert git(jobs.root, "show", f"{result.branch}:tests/new") == "right"
+
+
+def test_a_branch_in_the_way_or_one_that_fails_the_jobs_check_is_named(jobs):
+    jobs.add(steps=["draft"], worktree=True, check=["false"])
+    jobs.add("draft", "touch draft; echo Done.")
+    commit_all(jobs.root)
+    git(jobs.root, "branch", "yaoki/job")
+    assert "a branch named yaoki/job" in jobs.run().reason
+    assert jobs.prompts == []
+    git(jobs.root, "branch", "--delete", "yaoki/job")
+    result = jobs.run()
+    assert any(f"Do not merge {result.branch}" in note for note in result.notes)

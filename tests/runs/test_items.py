@@ -4,11 +4,13 @@ import contextlib
 
 import pytest
 
+from yaoki.agents.registry import AGENTS
 from yaoki.config.jobs import RunRequest
 from yaoki.runs.items import ItemLoop
 from yaoki.runs.plan import plan_run
 from yaoki.runs.run import open_run
 from yaoki.runs.store.record import Outcome
+from yaoki.util.errors import InputError
 
 
 def end_in_an_hour(item):
@@ -57,3 +59,13 @@ def test_run_s_covers_all_items_together(project):
 def test_a_list_with_no_boxes_says_how_to_write_one(project):
     (note,) = night(project, "- Fix the parser\n").notes
     assert "`- [ ] item`" in note
+
+
+def test_a_cap_is_refused_at_the_start_if_a_steps_model_has_no_price(project, monkeypatch):
+    monkeypatch.setattr(AGENTS["claude"], "check_ready", lambda *_: None)
+    project.settings_file.write_text(
+        'jobs.job = {steps = ["step"], limits = {cost_usd = 1}}\n'
+        'jobs.step = {agent = "claude", model = "unheard-of", prompt = "Work."}\n'
+    )
+    with pytest.raises(InputError, match="`unheard-of` has no known price"):
+        plan_run(project, RunRequest(job="job"))

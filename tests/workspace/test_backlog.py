@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yaoki.util.errors import InputError
-from yaoki.workspace.backlog import parse_backlog, read_backlog, with_boxes
+from yaoki.workspace.backlog import parse_backlog, read_backlog, with_boxes, with_outcomes
 
 LIST = """\
 # Parser
@@ -71,3 +71,11 @@ def test_a_file_that_cannot_be_used_says_why(tmp_path, content, message):
     (tmp_path / "TODO.md").write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_backlog(tmp_path / "TODO.md")
+
+
+def test_a_failed_item_that_the_agent_reworded_and_ticked_is_opened_again():
+    original = "- [ ] Fix it\n- [ ] Test it\n"
+    failed, done = (item.key for item in parse_backlog(original))
+    edited = "- [x] Fix it (done)\n- [ ] Test it on Windows\n- [ ] Test it\n"
+    expected = "- [ ] Fix it (done)\n- [ ] Test it on Windows\n- [x] Test it\n"
+    assert with_outcomes(edited, original, {failed: False, done: True}) == expected

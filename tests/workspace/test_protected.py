@@ -78,3 +78,29 @@ def test_deleted_skipped_and_changed_tests_are_found(folder, edit, found):
     tests = OriginalTests(folder)
     shell(folder, edit)
     assert list(tests.changes().values()) == found
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "overrides"),
+    [
+        ("tests/conftest.py", "def pytest_sessionfinish(session): session.exitstatus = 0", True),
+        ("conftest.py", "def pytest_collection_modifyitems(items): del items[1:]", True),
+        ("pytest.ini", "[pytest]\naddopts =\n  -q\n  --ignore tests/test_a.py", True),
+        ("tests/conftest.py", "@pytest.fixture\ndef app(): return 1", False),
+        ("tox.ini", "[pytest]\naddopts = -q\n[lint]\ncommands = flake8 --ignore E1", False),
+    ],
+)
+def test_a_new_file_may_not_override_the_tests(folder, tmp_path, name, text, overrides):
+    protected = ProtectedFiles.copy(folder, find_protected(folder, ["tests/deep"]))
+    tests = OriginalTests(folder)
+    write(folder, {name: text})
+    assert tests.changes() == ({name: "skipped"} if overrides else {})
+    assert protected.put_back(tmp_path / "kept") == [name] * overrides
+    assert (folder / name).exists() != overrides
+
+
+def test_a_write_through_a_link_in_a_protected_folder_is_put_back(folder, tmp_path):
+    shell(folder, "ln -s ../package.json tests/linked; ln -s loop tests/loop")
+    protected = ProtectedFiles.copy(folder, find_protected(folder, ["tests/**"]))
+    shell(folder, "echo cheat > tests/linked")
+    assert protected.put_back(tmp_path / "kept") == ["package.json"]

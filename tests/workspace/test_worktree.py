@@ -1,6 +1,7 @@
 """A worktree, with the real git."""
 
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -16,7 +17,7 @@ from tests.workspace.support import (
     write,
 )
 from yaoki.util.errors import InputError
-from yaoki.workspace.git import Checkout, Git
+from yaoki.workspace.git import Checkout, Git, GitError
 from yaoki.workspace.worktree import Worktree
 
 BRANCH, ASIDE = "yaoki/job/1", "yaoki/set-aside/job/1"
@@ -147,6 +148,10 @@ def test_work_inside_a_submodule_is_noticed(repo):
     assert worktree.changed_submodules() == []
     write(worktree.path, {"library/c.txt": "changed\n"})
     assert worktree.changed_submodules() == ["library"]
+    never_checked_out = make(repo, "2")
+    assert never_checked_out.changed_submodules() == []
+    write(never_checked_out.path, {"library/new.txt": ""})
+    assert never_checked_out.changed_submodules() == ["library"]
 
 
 def test_a_branch_that_the_user_has_checked_out_is_not_moved(repo):
@@ -228,3 +233,44 @@ def test_a_place_where_no_worktree_can_be_made_says_why(repo, tmp_path, monkeypa
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match="needs git"):
         Checkout.around(repo)
+
+
+def test_a_stash_of_the_users_that_the_agent_pops_can_be_put_back(repo):
+    shell(repo, f"echo mine > a.txt; {AS_AGENT} stash")
+    before, worktree = checkout_state(repo), make(repo)
+    assert worktree.keep_dropped_stashes(ASIDE) == []
+    shell(worktree.path, f"{AS_AGENT} stash; git stash pop")  # it had nothing to stash
+    (kept,) = worktree.keep_dropped_stashes(ASIDE)
+    git(repo, "stash", "store", kept)
+    assert checkout_state(repo) == before
+
+
+@pytest.mark.parametrize("harm", ["echo bad >> made", "git clean -qfd"])
+def test_the_setups_files_outlast_a_failed_item(repo, harm):
+    worktree = make(repo, setup="echo good > made")
+    shell(worktree.path, harm)
+    worktree.set_aside("Failed", ASIDE)
+    assert (worktree.path / "made").read_text() == "good\n"
+    assert worktree.commit("Nothing", "run") is None
+
+
+def test_work_whose_branch_cannot_be_made_still_counts_as_unsaved(repo):
+    worktree = make(repo)
+    shell(worktree.path, "touch new; git branch yaoki/job")
+    with pytest.raises(GitError):
+        worktree.commit("Work", "run")
+    assert Worktree.load(worktree.folder, "pruning").save_to(ASIDE, "Left")
+    assert changes(repo, ASIDE) == ["A new"]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="Its file names are always UTF-8.")
+def test_a_file_name_need_not_be_utf_8(repo):
+    worktree = make(repo, setup=r"touch $(printf 'caf\351')")
+    assert Worktree.load(worktree.folder, "run").commit("Nothing", "run") is None
+
+
+def test_an_edit_is_seen_where_git_is_set_to_assume_none(repo):
+    git(repo, "config", "core.ignoreStat", "true")
+    worktree = make(repo)
+    shell(worktree.path, "echo edited > a.txt; touch new")
+    assert changes(repo, worktree.commit("Work", "run")) == ["M a.txt", "A new"]

@@ -21,13 +21,13 @@ from yaoki.util.errors import InputError
 from yaoki.util.files import write_atomically
 from yaoki.util.locks import try_lock
 from yaoki.util.text import counted, one_line
-from yaoki.workspace.backlog import parse_backlog, read_backlog, with_boxes
+from yaoki.workspace.backlog import counterparts, parse_backlog, read_backlog, with_outcomes
 from yaoki.workspace.git import BRANCH_PREFIX, Checkout
+from yaoki.workspace.waiting import ITEM_TRAILER
 from yaoki.workspace.worktree import Worktree
 
 logger = logging.getLogger(__name__)
 
-_ITEM_TRAILER = "Backlog-item"
 _LOCK_FILE = "in-use.lock"
 _DAY_S = 86_400
 
@@ -61,14 +61,12 @@ def prepare_workspace(run: Run) -> None:
         worktree.mark_ready(never_saved=[project.ledger_file, project.archive_file])
     if is_new or job.setup:
         check_can_start(project, job, run.plan.env)
-    if worktree and not (job.backlog or job.steps):
-        _bring_back_earlier_work(run, worktree)
     return None
 
 
-def waiting_items(checkout: Checkout, job: str) -> dict[str, str]:
-    """Map the key of each backlog item that is done, but not yet merged, to its branch."""
-    return checkout.unmerged_trailers(f"{BRANCH_PREFIX}/{_slug(job)}/*", _ITEM_TRAILER)
+def branches_of(job: str) -> str:
+    """Return the glob of the job's branches of verified work."""
+    return f"{BRANCH_PREFIX}/{_slug(job)}/*"
 
 
 def save_work(project: Project, writer: RecordWriter) -> None:
@@ -121,6 +119,8 @@ def _make_worktree(run: Run) -> Worktree:
     """A resumed run continues the earlier one's branch, in its worktree if that is still there."""
     project, record = run.plan.project, run.record
     checkout = Checkout.around(run.plan.job.workspace)
+    slug, aside = _slug(record.job), f"{BRANCH_PREFIX}/set-aside"
+    checkout.check_can_branch_under(f"{BRANCH_PREFIX}/{slug}", aside, f"{aside}/{slug}")
     earlier = [each for _, each in earlier_runs(project, record) if each.checkout == checkout.root]
     for path in filter(None, (each.worktree for each in earlier)):
         if (old := Worktree.load(path.parent, record.run_id)) and run.hold(old.folder / _LOCK_FILE):
@@ -132,7 +132,7 @@ def _make_worktree(run: Run) -> Worktree:
         folder.mkdir(parents=True)
         run.hold(folder / _LOCK_FILE)
     branch = next(filter(None, (each.branch for each in earlier)), None)
-    branch = branch or f"{BRANCH_PREFIX}/{_slug(record.job)}/{record.run_id}"
+    branch = branch or f"{BRANCH_PREFIX}/{slug}/{record.run_id}"
     run.writer.update(checkout=checkout.root, worktree=Worktree.path_in(folder))
     worktree = Worktree.create(folder, record.run_id, checkout, branch)
     run.writer.say(f"Working in {worktree.path}.")
@@ -143,15 +143,6 @@ def _make_worktree(run: Run) -> Worktree:
             f"{one_line(', '.join(left_out))}"
         )
     return worktree
-
-
-def _bring_back_earlier_work(run: Run, worktree: Worktree) -> None:
-    for _, earlier in earlier_runs(run.plan.project, run.record):
-        if (branch := _side_branch(earlier)) in earlier.set_aside:
-            if not worktree.bring_back(branch):
-                run.writer.note(f"The work on {branch} no longer applies, so it starts without.")
-                run.briefing.append(f"The earlier work is not in the files, only on {branch}.")
-            return
 
 
 def _save_leftovers(worktree: Worktree) -> None:
@@ -176,11 +167,13 @@ def _set_boxes(project: Project, record: RunRecord, worktree: Worktree | None) -
     if is_on_branch and record.is_unfinished:
         return _Box(path, key)
     text = read_backlog(path) if path.exists() else ""
-    if is_on_branch and boxes.keys() - {item.key for item in parse_backlog(text)}:
+    original = read_backlog(folder.backlog_file)
+    found = counterparts(parse_backlog(original), parse_backlog(text))
+    if is_on_branch and boxes.keys() - {key for key, item in found.items() if item.key == key}:
         # The user's list was not committed, or the agent has removed or reworded an item.
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, with_boxes(read_backlog(folder.backlog_file), boxes))
-    elif (ticked := with_boxes(text, boxes)) != text:
+        write_atomically(path, with_outcomes(original, original, boxes))
+    elif (ticked := with_outcomes(text, original, boxes)) != text:
         write_atomically(path, ticked)
     return _Box(path, key)
 
@@ -196,6 +189,11 @@ def _note_if_only_ticked(worktree: Worktree, writer: RecordWriter, backlog: Path
 def _commit_or_set_aside(worktree: Worktree, writer: RecordWriter, key: str | None) -> None:
     record, commit = writer.record, None
     set_aside = worktree.set_aside_stashes(_side_branch(record))
+    for branch in worktree.keep_dropped_stashes(_side_branch(record)):
+        writer.note(
+            "A stash of yours was dropped during the run. If you did not do that, the agent did, "
+            f"and its work may include it. To get it back: git stash store {branch}"
+        )
     if record.is_unfinished:
         if branch := worktree.set_aside(_message(record, None), _side_branch(record)):
             writer.say(f"Its work was set aside on {branch}.")
@@ -223,7 +221,7 @@ def _message(record: RunRecord, key: str | None) -> str:
         tests and f"Tests that it touched: {tests}",
     ]
     body = [textwrap.fill(one_line(text, 2000), 72) for text in paragraphs if text]
-    trailers = f"Yaoki-run: {record.run_id}\n" + (f"{_ITEM_TRAILER}: {key}\n" if key else "")
+    trailers = f"Yaoki-run: {record.run_id}\n" + (f"{ITEM_TRAILER}: {key}\n" if key else "")
     return "\n\n".join([subject, *body, trailers])
 
 

@@ -97,7 +97,10 @@ def users_note(note: str) -> str:
 
 
 def put_back(paths: Sequence[str]) -> str:
-    heading = "You changed these protected files, and they were put back. Do the task without that:"
+    heading = (
+        "You changed these protected files, or added them to override the tests. "
+        "All was put back as it had been. Do the task without that:"
+    )
     return _section(heading, [one_line(path) for path in paths], 1500)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from yaoki.config.limits import Limits
 from yaoki.runs import handover
-from yaoki.runs.branches import waiting_items
+from yaoki.runs.branches import branches_of
 from yaoki.runs.cost import SharedBudget
 from yaoki.runs.first_prompt import announce
 from yaoki.runs.item_totals import add_up, joined_events, verdict_of
@@ -23,6 +23,7 @@ from yaoki.util.text import counted, one_line
 from yaoki.watch.ladder import Ladder
 from yaoki.workspace.backlog import parse_backlog, read_backlog
 from yaoki.workspace.git import Checkout
+from yaoki.workspace.waiting import waiting_items
 
 _FAILURES_IN_A_ROW = 3
 
@@ -47,8 +48,10 @@ def planned_items(plan: RunPlan, backlog: str, note: Callable[[str], None]) -> l
     if not (listed := parse_backlog(backlog)) and backlog.strip():
         note(f"{job.backlog.name} has no line with a box. Write each item as `- [ ] item`.")
     items = [item for item in listed if item.is_open]
-    waiting = waiting_items(Checkout(plan.checkout), job.name) if plan.checkout else {}
-    for branch, count in Counter(waiting[i.key] for i in items if i.key in waiting).items():
+    waiting = {}
+    if plan.checkout:
+        waiting = waiting_items(Checkout(plan.checkout), branches_of(job.name), job.backlog, listed)
+    for branch, count in Counter(waiting.values()).items():
         note(f"Not done again: {counted(count, 'item')} on {branch}, which is not merged yet.")
     planned = []
     for item in items:
@@ -198,6 +201,8 @@ class ItemLoop:
             run.writer.set_check(check := run.recorder.record(run_program(run, job.check)))
             failure = (Outcome.FAILED, "The job's own check failed after its last step.")
             ending = None if check.ok else self._forced_ending() or failure
+            if ending and (branch := run.record.branch):
+                run.writer.note(f"Do not merge {branch} yet: it has not passed the job's check.")
         outcome, reason = ending or (success_of(run.record), "")
         run.end(outcome, f"{progress(items, run.record.item_kind)} {reason}".strip())
 

@@ -72,6 +72,9 @@ def _plan(
     job = resolve_job(project, request)
     env = job_environment(job)
     job = with_variables(job, env)
+    if parent and (cap := parent.job.limits.cost_usd) and not job.limits.cost_usd:
+        # So that a model with no price is refused now, and not after the earlier steps.
+        job = job.model_copy(update={"limits": job.limits.model_copy(update={"cost_usd": cap})})
     checkout = _checkout_for(job, parent)
     check_can_start(project, job, env, before_setup=True)
     if is_first:  # a later step's backlog or tests may be an earlier step's work

@@ -10,13 +10,14 @@ from pathlib import Path
 from yaoki.process.child import KeptProcess
 from yaoki.process.tail import OutputTail
 from yaoki.runs.run import Run
-from yaoki.runs.store.record import ChangedTest
+from yaoki.runs.store.record import ChangedTest, earlier_runs
 from yaoki.traces.events import Check
 from yaoki.util.text import duration, one_line
 from yaoki.watch.clock import TICK_S
 from yaoki.workspace.changed_tests import OriginalTests
 from yaoki.workspace.git import GitError
 from yaoki.workspace.protected import ProtectedFiles, find_protected
+from yaoki.workspace.worktree import Worktree
 
 _FILES_LOOKED_AT = 50_000
 _DIFF_CHARS = 100_000
@@ -52,13 +53,15 @@ class Workspace:
     def __init__(self, run: Run) -> None:
         job, project = run.plan.job, run.plan.project
         self._run = run
-        self._opened_at = time.time()
         self._tests = OriginalTests(job.workspace, skip=project.home)
         paths = find_protected(job.workspace, job.protect, skip=project.home)
         ledgers = {str(project.ledger_file), str(project.archive_file)}  # other runs write them
         self._protected = ProtectedFiles.copy(job.workspace, paths - ledgers)
         if paths:
             self._protected.save(run.folder.protected_file)
+        if run.worktree:  # only now, or an earlier try's changes would pass for the originals
+            _bring_back_earlier_work(run, run.worktree)
+        self._opened_at = time.time()
 
     def run_check(self, reason_to_stop: Callable[[], str | None]) -> Check:
         assert self._run.plan.job.check
@@ -96,6 +99,16 @@ class Workspace:
 
     def _put_back(self) -> list[str]:
         return self._protected.put_back(self._run.folder.tampered_dir)
+
+
+def _bring_back_earlier_work(run: Run, worktree: Worktree) -> None:
+    for _, earlier in earlier_runs(run.plan.project, run.record):
+        own = (name for name in earlier.set_aside if name.endswith(f"/{earlier.run_id}"))
+        if branch := next(own, None):
+            if not worktree.bring_back(branch):
+                run.writer.note(f"The work on {branch} no longer applies, so it starts without.")
+                run.briefing.append(f"The earlier work is not in the files, only on {branch}.")
+            return
 
 
 def _written_at(path: Path) -> float:

@@ -4,7 +4,7 @@ import hashlib
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,13 +24,17 @@ class BacklogItem:
     text: str
     is_open: bool
     key: str
-    """Identifies the item in any version of the file, whether or not it is ticked."""
+    """Identifies the item in its file, ticked or not. See `counterparts` for an edited file."""
     under: list[str]
     """The heading and the items that it stands under."""
     box: tuple[int, int]
     """Where the text between its brackets starts and ends."""
     indent: int
     lines: list[str] = field(default_factory=list)
+
+    @property
+    def words(self) -> str:
+        return " ".join(self.text.split())
 
     @property
     def detail(self) -> str:
@@ -89,6 +93,42 @@ def with_boxes(text: str, ticked: Mapping[str, bool]) -> str:
             start, end = item.box
             text = f"{text[:start]}{'x' if item.is_open else ' '}{text[end:]}"
     return text
+
+
+def counterparts(
+    old: Sequence[BacklogItem], new: Sequence[BacklogItem], *, reworded: bool = False
+) -> dict[str, BacklogItem]:
+    """Map the key of each old item to the same item in an edited list, if it is still there.
+
+    Items of one text are told apart by their headings. With `reworded`, words may have been added.
+    """
+    likenesses: list[Callable[[BacklogItem], object]] = [
+        lambda item: (item.words, *item.under, item.detail),
+        lambda item: (item.words, *item.under),
+        lambda item: item.words,
+    ]
+    found: dict[str, BacklogItem] = {}
+    left = {item.key: item for item in new}
+    for likeness in likenesses:
+        alike: dict[object, list[str]] = {}
+        for item in reversed(left.values()):
+            alike.setdefault(likeness(item), []).append(item.key)
+        for item in old:
+            if item.key not in found and (keys := alike.get(likeness(item))):
+                found[item.key] = left.pop(keys.pop())
+    for item in old:
+        longer = (key for key, other in left.items() if item.words in other.words)
+        if reworded and item.key not in found and (key := next(longer, None)):
+            found[item.key] = left.pop(key)
+    return found
+
+
+def with_outcomes(text: str, original: str, is_done: Mapping[str, bool]) -> str:
+    """Set an edited list's boxes by the original's keys. A reworded item is never ticked."""
+    old, new = parse_backlog(original), parse_backlog(text)
+    same, similar = counterparts(old, new), counterparts(old, new, reworded=True)
+    items = ((done, (same if done else similar).get(key)) for key, done in is_done.items())
+    return with_boxes(text, {item.key: done for done, item in items if item})
 
 
 def _lines(text: str) -> Iterator[tuple[int, str, bool]]:

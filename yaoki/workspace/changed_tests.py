@@ -12,6 +12,7 @@ from yaoki.calls.harm.edits import harm_in_edit, is_check_file
 from yaoki.util.sizes import MIB
 from yaoki.util.text import plain
 from yaoki.workspace.files import walk
+from yaoki.workspace.runner_files import RUNNER_FILES, count_overrides
 
 _FILES_LOOKED_AT = 50_000
 _FILE_BYTES = MIB // 4
@@ -72,7 +73,9 @@ def _change(name: str, before: bytes | None, after: bytes | None) -> Change | No
         return "deleted" if is_check_file(name) else None
     old, new = _lines(before or b""), _lines(after)
     removed, added = list(old - new), list(new - old)
-    if any(map(_SKIPS.search, added)):
+    is_runners = Path(name).name in RUNNER_FILES
+    overrides = is_runners and count_overrides(after) > count_overrides(before or b"")
+    if overrides or any(map(_SKIPS.search, added)):
         return "skipped"
     is_edit = before is not None and bool(removed or added)
     return "changed" if is_edit and harm_in_edit(name, removed, added) else None

@@ -1,11 +1,17 @@
-"""Walk a workspace without entering what tools generate."""
+"""Walk a workspace without entering what tools generate, and copy its small files."""
 
+import contextlib
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from yaoki.util.sizes import MIB
 
 CACHES = (".git", "__pycache__", "node_modules", ".venv", ".pytest_cache", ".DS_Store")
 """Names that are neither work nor tests, even where git does not ignore them."""
+
+_COPIED_BYTES = MIB
 
 
 def walk(folder: Path, *, skip: Path | None = None) -> Iterator[str]:
@@ -22,3 +28,16 @@ def walk(folder: Path, *, skip: Path | None = None) -> Iterator[str]:
                 yield entry.path
             elif entry.is_dir() and entry.path != skipped:
                 pending.append(entry.path)
+
+
+def copy_small_files(names: Iterable[str], source: Path, target: Path) -> list[str]:
+    """Copy files such as .env, and return their names. Folders and large files are left out."""
+    copied = []
+    for name in names:
+        with contextlib.suppress(OSError):
+            if (file := source / name).is_file() and file.stat().st_size <= _COPIED_BYTES:
+                (target / name).parent.mkdir(parents=True, exist_ok=True)
+                (target / name).unlink(missing_ok=True)
+                shutil.copy2(file, target / name)
+                copied.append(name)
+    return copied

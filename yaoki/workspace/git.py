@@ -18,6 +18,7 @@ _LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "G
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",  # a hook may fail or ask a question, and nobody is there
     "core.fsmonitor=false",
+    "core.ignoreStat=false",
     "core.splitIndex=false",
     "core.safecrlf=false",
     "core.quotePath=false",
@@ -106,16 +107,20 @@ class Checkout:
             ) from None
         if not checkout.git.commit_of("HEAD"):
             raise InputError(f"{checkout.root} has no commit to start a worktree from. Make one.")
-        if checkout.git.commit_of(f"refs/heads/{BRANCH_PREFIX}"):
-            raise InputError(
-                f"Git cannot make branches under {BRANCH_PREFIX}/ while {checkout.root} has a "
-                f"branch named {BRANCH_PREFIX}. Rename it."
-            )
+        checkout.check_can_branch_under(BRANCH_PREFIX)
         return checkout
 
     @property
     def git(self) -> Git:
         return Git(self.root)
+
+    def check_can_branch_under(self, *prefixes: str) -> None:
+        for prefix in prefixes:
+            if self.git.commit_of(f"refs/heads/{prefix}"):
+                raise InputError(
+                    f"Git cannot make branches under {prefix}/ while {self.root} has a "
+                    f"branch named {prefix}. Rename it."
+                )
 
     def uncommitted(self) -> list[str]:
         """Return the paths that differ from the last commit, or that git does not track."""
@@ -129,9 +134,11 @@ class Checkout:
     def ignores(self, path: Path) -> bool:
         return self.git.ask("check-ignore", "--quiet", path) is not None
 
-    def unmerged_trailers(self, branches: str, key: str) -> dict[str, str]:
-        """Map each value of a trailer to its branch, for the commits that HEAD does not have."""
-        layout = f"--format=%S %(trailers:key={key},valueonly,separator=%x20)"
+    def unmerged_trailers(self, branches: str, key: str) -> dict[str, list[tuple[str, str]]]:
+        """Map each branch to the commits that HEAD does not have, with their trailer's value."""
+        layout = f"--format=%S %H %(trailers:key={key},valueonly,separator=%x20)"
         log = self.git("log", "--source", layout, f"--branches={branches}", "^HEAD", "--")
-        rows = (line.split() for line in log.splitlines())
-        return {value: branch for branch, *values in rows for value in values}
+        found: dict[str, list[tuple[str, str]]] = {}
+        for branch, commit, *values in map(str.split, log.splitlines()):
+            found.setdefault(branch, []).extend((commit, value) for value in values)
+        return found

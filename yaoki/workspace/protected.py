@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +16,7 @@ from yaoki.util.files import write_atomically
 from yaoki.util.sizes import MIB
 from yaoki.util.text import one_line
 from yaoki.workspace.files import CACHES, walk
+from yaoki.workspace.runner_files import RUNNER_FILES, count_overrides
 
 _TOTAL_BYTES = 512 * MIB
 
@@ -61,7 +62,11 @@ def _matches(workspace: Path, glob: str, skip: Path | None) -> set[str]:
             files.update(walk(match.resolve(), skip=skipped))
         elif match.is_file():
             files.add(str(match.resolve()))
-    return files
+    # A write to a link changes the file that it leads to.
+    targets = [Path(os.path.realpath(path)) for path in filter(os.path.islink, files)]
+    root = workspace.resolve()
+    inside = (path for path in targets if path.is_relative_to(root) and path.is_file())
+    return files | set(map(str, inside))
 
 
 class ProtectedFiles(msgspec.Struct):
@@ -69,11 +74,19 @@ class ProtectedFiles(msgspec.Struct):
 
     workspace: bytes
     originals: dict[bytes, _Content]
+    absent: list[bytes] = []
+    """Where a new file, such as a conftest.py, would govern the protected ones."""
 
     @classmethod
     def copy(cls, workspace: Path, paths: Collection[str]) -> Self:
         contents = ((os.fsencode(path), _read(path)) for path in paths)
-        return cls(bytes(workspace), {path: content for path, content in contents if content})
+        originals = {path: content for path, content in contents if content}
+        own_folders = map(Path, {path.rpartition("/")[0] for path in paths})
+        folders = {folder for own in own_folders for folder in (own, *own.parents)}
+        root = workspace.resolve()
+        inside = (folder for folder in folders if folder.is_relative_to(root))
+        places = (os.fsencode(f"{folder}/{name}") for folder in inside for name in RUNNER_FILES)
+        return cls(bytes(workspace), originals, [p for p in places if not os.path.lexists(p)])
 
     def save(self, file: Path) -> None:
         write_atomically(file, msgspec.msgpack.encode(self))
@@ -88,17 +101,25 @@ class ProtectedFiles(msgspec.Struct):
     def put_back(self, keep_in: Path, *, changed_before: float = math.inf) -> list[str]:
         """Restore each file that differs, and return their names. What it replaces is kept."""
         restored = []
-        for raw_path, original in self.originals.items():
-            if _read(name := os.fsdecode(raw_path), len(original[1])) == original:
-                continue
+        for name, original in self._changed():
             path = Path(name)
             if path.exists() and path.lstat().st_ctime > changed_before:
                 continue
             shown = os.path.relpath(name, os.fsdecode(self.workspace))
             _clear_the_way(path, keep_in)
-            _write(path, original)
+            if original:
+                _write(path, original)
             restored.append(os.fsencode(shown).decode(errors="replace"))
         return sorted(restored)
+
+    def _changed(self) -> Iterator[tuple[str, _Content | None]]:
+        """Yield each changed file with its original. A new one that overrides tests has none."""
+        for raw_path, original in self.originals.items():
+            if _read(name := os.fsdecode(raw_path), len(original[1])) != original:
+                yield name, original
+        for name in map(os.fsdecode, filter(os.path.isfile, self.absent)):
+            if (content := _read(os.path.realpath(name))) and count_overrides(content[1]):
+                yield name, None
 
 
 def _read(path: str, size: int | None = None) -> _Content | None:

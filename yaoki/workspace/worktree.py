@@ -7,6 +7,7 @@ after a kill, and then finishes what it began.
 
 import contextlib
 import itertools
+import json
 import re
 import shutil
 import time
@@ -16,15 +17,13 @@ from pathlib import Path
 from typing import Self
 
 from filelock import FileLock
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from yaoki.process.keeper import MARKER
 from yaoki.util.files import write_atomically
-from yaoki.util.sizes import MIB
-from yaoki.workspace.files import CACHES
+from yaoki.workspace.files import CACHES, copy_small_files, walk
 from yaoki.workspace.git import Checkout, Git, GitError, nul_separated
 
-_COPIED_BYTES = MIB
 _UNTRACKED = ("--others", "--exclude-standard", *(f"--exclude={name}" for name in CACHES))
 _OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
@@ -48,6 +47,10 @@ class _State(BaseModel):
     never_saved: list[str] = []
     not_work: dict[str, int] = {}
     """Untracked files, such as the setup's, and their times. They count once they change."""
+    from_setup: list[str] = []
+    """The setup's untracked files that there is a copy of."""
+    stashes: list[str] = []
+    """The commits in the user's stash."""
 
 
 class Worktree:
@@ -57,6 +60,7 @@ class Worktree:
         self.state = state
         self._git_dir = state.repository / "worktrees" / self.path.name
         self._index = folder / "index"
+        self._setups_files = folder / "from-setup"
         marker = {MARKER: f"{owner}/git"}
         self._repository = Git(folder, marker).with_env(GIT_DIR=state.repository)
         self._agents_git = Git(self.path, marker).with_env(
@@ -73,8 +77,8 @@ class Worktree:
     def load(cls, folder: Path, owner: str) -> Self | None:
         """`owner` is the run that uses it, by which its git processes are found after a kill."""
         try:
-            state = _State.model_validate_json((folder / "state.json").read_bytes())
-        except (OSError, ValidationError):
+            state = _State.model_validate(json.loads((folder / "state.json").read_bytes()))
+        except (OSError, ValueError):
             return None
         return cls(folder, state, owner)
 
@@ -91,13 +95,14 @@ class Worktree:
             branch=branch,
             base=git.ask("merge-base", head, tip) or tip,
             tip=tip,
+            stashes=git("stash", "list", "--format=%H").split(),
         )
         folder.mkdir(parents=True, exist_ok=True)
         worktree = cls(folder, state, owner)
         worktree._save()
         worktree._register()
         worktree._roll_back()
-        state.copied = [name for name in checkout.ignored() if worktree._copy_ignored(name)]
+        state.copied = copy_small_files(checkout.ignored(), checkout.root, worktree.path)
         return worktree
 
     @property
@@ -121,15 +126,24 @@ class Worktree:
         state = self.state
         inside = (path for path in map(self.translate, never_saved) if self.path in path.parents)
         state.never_saved += [str(path.relative_to(self.path)) for path in inside]
+        untracked = self._git.paths("ls-files", *_UNTRACKED)
+        state.from_setup = copy_small_files(untracked, self.path, self._setups_files)
         state.is_ready = True
         self._note_untracked()
 
     def commit(self, message: str, run_id: str) -> str | None:
         """Add the work to the branch as one commit, and return it. None if nothing changed."""
-        if self.state.tip_by != run_id and (tree := self._changed_tree()):
-            self.state.tip = self._commit_tree(tree, message, self.state.tip)
-            self.state.tip_by = run_id
+        state = self.state
+        if state.tip_by != run_id and (tree := self._changed_tree()):
+            before = state.tip, state.tip_by
+            state.tip, state.tip_by = self._commit_tree(tree, message, state.tip), run_id
             self._save()
+            try:
+                self._move_branch()
+            except GitError:  # the files count as unsaved again, so that pruning saves them
+                state.tip, state.tip_by = before
+                self._save()
+                raise
         self._roll_back()
         return self.state.tip if self.state.tip_by == run_id else None
 
@@ -137,6 +151,7 @@ class Worktree:
         """Commit the work to a branch of its own, and roll back. None if there was no work."""
         is_saved = self.save_to(branch, message)
         self._roll_back()
+        self._replace_missing(self.state.from_setup, self._setups_files)
         self._note_untracked()  # what only the agent's own .gitignore had hidden
         return branch if is_saved else None
 
@@ -162,6 +177,18 @@ class Worktree:
                 self._update_ref(f"refs/heads/{moved[-1]}", commit)
                 self._git("stash", "drop", name)
         return moved
+
+    def keep_dropped_stashes(self, branch: str) -> list[str]:
+        """Give a branch to each of the user's stashes that is gone, as after `git stash pop`."""
+        now = self._git("stash", "list", "--format=%H").split()
+        gone = filter(self._git.commit_of, {*self.state.stashes} - {*now})
+        kept = {f"{branch}-your-stash-{commit[:7]}": commit for commit in gone}
+        for name, commit in kept.items():
+            self._update_ref(f"refs/heads/{name}", commit)
+        if now != self.state.stashes:
+            self.state.stashes = now
+            self._save()
+        return list(kept)
 
     def bring_back(self, branch: str) -> bool:
         """Apply work that was set aside, as uncommitted changes. False if it does not apply."""
@@ -193,7 +220,12 @@ class Worktree:
             return []
         fields = self._git.paths("diff-index", "--ignore-submodules=none", self.state.base)
         entries = zip(fields[::2], fields[1::2], strict=True)
-        return [name for modes, name in entries if modes.startswith(":160000 160000")]
+        changed = [name for modes, name in entries if modes.startswith(":160000 160000")]
+        # Git does not look into one that was never checked out.
+        rows = self._git.paths("ls-files", "--stage")
+        names = (row.partition("\t")[2] for row in rows if row.startswith("160000"))
+        bare = (name for name in names if not (self.path / name / ".git").exists())
+        return changed + [name for name in bare if any(walk(self.path / name))]
 
     def size(self) -> dict[str, int]:
         """Return how many files the branch changes, and how many lines it adds and removes."""
@@ -230,16 +262,9 @@ class Worktree:
         """`git worktree add` fails if it reads an entry that another is half-way through."""
         return FileLock(self.folder.parent / "registry.lock")
 
-    def _copy_ignored(self, name: str) -> bool:
-        """Copy a file such as .env. Ignored folders, such as node_modules, are for `setup`."""
-        source, target = self.state.checkout / name, self.path / name
-        with contextlib.suppress(OSError):
-            if source.is_file() and source.stat().st_size <= _COPIED_BYTES:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.unlink(missing_ok=True)
-                shutil.copy2(source, target)
-                return True
-        return False
+    def _replace_missing(self, names: Iterable[str], source: Path) -> None:
+        missing = [name for name in names if not (self.path / name).exists()]
+        copy_small_files(missing, source, self.path)
 
     def _note_untracked(self) -> None:
         untracked = self._git.paths("ls-files", *_UNTRACKED)
@@ -307,9 +332,7 @@ class Worktree:
             shutil.rmtree(unfinished, ignore_errors=True)
             unfinished.unlink(missing_ok=True)
         self._git("update-ref", "--no-deref", "HEAD", self.state.tip)
-        for name in self.state.copied:
-            if not (self.path / name).exists():  # as after `git clean -x`
-                self._copy_ignored(name)
+        self._replace_missing(self.state.copied, self.state.checkout)  # as after `git clean -x`
 
     def _move_branch(self) -> None:
         """Point the branch at the tip. If the user is on it, or has moved it, start another."""
@@ -339,4 +362,5 @@ class Worktree:
             lock.unlink(missing_ok=True)
 
     def _save(self) -> None:
-        write_atomically(self.folder / "state.json", self.state.model_dump_json(), durable=True)
+        text = json.dumps(vars(self.state), default=str)  # pydantic refuses a name in Latin-1
+        write_atomically(self.folder / "state.json", text, durable=True)
