@@ -22,6 +22,12 @@ def test_a_lesson_is_dated_in_the_given_zone_unless_its_time_has_none(ts, day):
     assert f"[record of {day}," in lessons_block([replace(RECORD, ts=ts)], ZoneInfo("Asia/Tokyo"))
 
 
+@pytest.mark.parametrize("word", [held_reason, error_hint])
+def test_a_lesson_at_a_call_is_dated_in_the_given_zone(word):
+    late = replace(RECORD, ts="2026-05-03T17:00:00Z")
+    assert "[record of 2026-05-04," in word(late, ZoneInfo("Asia/Tokyo"))
+
+
 def test_the_longest_lesson_fits_its_limit():
     long = "x" * 1000
     assert len(lesson_line(replace(RECORD, command=long, error=long, fix=long))) <= 600

@@ -31,11 +31,11 @@ def prepare_hints(project: "Project", folder: Path, redactor: "Redactor | None" 
     records = proven_lessons(project, _MOST_HINTS)
     # The error is only matched against raw output, never shown, so it is not redacted.
     hints = [
-        (record.id, record.error, error_hint(shown))
+        (record.id, record.error, error_hint(shown, project.zone))
         for record, shown in zip(records, for_agent(records, redactor), strict=True)
     ]
     held = for_agent(records_to_hold(project), redactor)
-    holds = (hold_of(record)._replace(reason=held_reason(record)) for record in held)
+    holds = (hold_of(one)._replace(reason=held_reason(one, project.zone)) for one in held)
     (folder / _GIVEN_FOLDER).mkdir(parents=True, exist_ok=True)
     write_atomically(folder / _HINTS_FILE, json.dumps(hints, ensure_ascii=False))
     write_atomically(folder / HOLDS_FILE, index_of(hold for hold in holds if hold.commands))

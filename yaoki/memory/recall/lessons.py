@@ -46,15 +46,16 @@ def lessons_block(records: Iterable[Record], zone: tzinfo = UTC) -> str:
     return "\n".join([_HEADING, *lines]) if lines else ""
 
 
-def held_reason(record: Record) -> str:
+def held_reason(record: Record, zone: tzinfo = UTC) -> str:
     """Format the line that says why a call was held back. The record must have a fix."""
     advice = "Use that fix, or repeat the call to run it anyway."
-    return f"{HELD_MARK}. {lesson_line(record)} {advice}"
+    return f"{HELD_MARK}. {lesson_line(record, zone)} {advice}"
 
 
-def error_hint(record: Record) -> str:
+def error_hint(record: Record, zone: tzinfo = UTC) -> str:
     """Format the line that follows a known error. The record must have a fix."""
-    return f"yaoki has seen this error before. {lesson_line(record)} Use that fix if it applies."
+    advice = "Use that fix if it applies."
+    return f"yaoki has seen this error before. {lesson_line(record, zone)} {advice}"
 
 
 def _quoted(text: str, limit: int) -> str:
