@@ -152,6 +152,14 @@ def test_an_agents_own_retries_are_cut_short_after_refusal_s():
     assert (run.verdict().kind, run.verdict().errors) == ("rate_limit", 5)
 
 
+@pytest.mark.parametrize(("delay_s", "named_s"), [(37, None), (3600, 3600)])
+def test_an_agents_own_backoff_is_not_taken_for_the_time_of_a_reset(delay_s, named_s):
+    run = Script(refusal_s=20)
+    for after_s in (1, 8, 16):
+        run.add(ApiError, after_s, kind="rate_limit", will_retry=True, retry_in_s=delay_s)
+    assert run.verdict().seconds == named_s
+
+
 def test_a_held_call_is_no_failure_and_matches_no_pattern():
     run = Script(blocked_on=["licence expired"])
     for n in range(12):

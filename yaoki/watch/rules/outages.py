@@ -114,9 +114,12 @@ class ModelErrors:
         error, since = self.latest, self._since
         if error is None or error.t is None or since is None or not self.is_retrying:
             return None
-        if error.t - since < refusal_s or self._count < _ERRORS_TO_BE_SURE:
+        took_s = error.t - since
+        if took_s < refusal_s or self._count < _ERRORS_TO_BE_SURE:
             return None
-        return self._retried_for(error.t - since, error.retry_in_s)
+        # An agent's own back-off only doubles. A longer delay is a reset that the service named.
+        is_backoff = error.will_retry and (error.retry_in_s or 0) <= 2 * took_s
+        return self._retried_for(took_s, None if is_backoff else error.retry_in_s)
 
     def retries_stalled(self, now: float, model_s: float) -> Wait | None:
         """Report an agent that has gone quiet since it said that it would retry."""
