@@ -47,7 +47,8 @@ def _observe(run: Run) -> None:
     hurried = run.record.outcome is Outcome.CANCELLED
     model = None if hurried else SmallModel.configured(plan.project.settings, plan.env)
     observe_run(plan.project, run.folder, run.writer, redactor=plan.redactor, small_model=model)
-    run.writer.say(f"The observer wrote {counted(len(run.record.recorded), 'record')}.")
+    if not run.record.items:  # each of which has given its own count
+        run.writer.say(f"The observer wrote {counted(len(run.record.recorded), 'record')}.")
 
 
 context_reset = Subflow("context-reset", "tier 2", _summarize)

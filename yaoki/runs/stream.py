@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from yaoki.agents.adapter import Adapter
+from yaoki.memory.matching.signatures import error_line
 from yaoki.process.activity import ActivityMeter
 from yaoki.process.child import KeptProcess
 from yaoki.process.tail import FileTail, LineSplitter, OutputTail
@@ -149,7 +150,7 @@ def _progress_line(event: Event) -> str | None:
             return f"→ {event.tool}: {describe_call(event)}"
         case ToolEnd() if event.failed:
             code = f" (exit {event.exit_code})" if event.exit_code else ""
-            return f"✗ failed{code}: {_last_line(event.output)}"
+            return f"✗ failed{code}: {error_line(event.output)}"
         case Output():
             return f"| {_last_line(event.text)}"
         case Lesson():

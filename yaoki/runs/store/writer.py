@@ -11,7 +11,9 @@ from pydantic import JsonValue
 
 from yaoki.config.project import Project
 from yaoki.memory.escalations import Escalation, RunTotals, Step, log_escalation
+from yaoki.memory.matching.signatures import error_line
 from yaoki.redaction.redactor import Redactor
+from yaoki.runs.account import plain_reason
 from yaoki.runs.cost import Spending
 from yaoki.runs.store.record import (
     Action,
@@ -91,7 +93,8 @@ class RecordWriter:
     def set_check(self, check: Check) -> None:
         with self._changing() as record:
             record.verified, record.check_output = check.ok, check.output
-        self.say("The check passed." if check.ok else f"The check failed: {check.output[-300:]}")
+        error = "" if check.ok else error_line(check.output) or "it printed nothing."
+        self.say(f"The check failed: {error}" if error else "The check passed.")
 
     def set_spending(self, spending: Spending) -> None:
         fields = asdict(spending)
@@ -124,7 +127,7 @@ class RecordWriter:
         self._latest, self._incident = attempt, incident
         self._escalate("intervene", attempt.evidence, attempt)
         tier = f"Tier {attempt.tier}, {TIER_NAMES[Tier(attempt.tier)]}"
-        self.say(f"{attempt.mode}: {attempt.evidence} {tier}.", logging.WARNING)
+        self.say(f"{tier}. {_stop(attempt)}", logging.WARNING)
 
     def add_outage(self, outage: Outage) -> None:
         with self._changing() as record:
@@ -141,8 +144,7 @@ class RecordWriter:
             record.withheld.append(attempt)
         self._escalate("withheld", attempt.evidence, attempt)
         step = f"go to tier {attempt.tier}" if attempt.tier else "give up"
-        found = f"{attempt.mode}: {attempt.evidence}"
-        self.say(f"Watching only; yaoki would {step}. {found}", logging.WARNING)
+        self.say(f"Watching only; yaoki would {step}. {_stop(attempt)}", logging.WARNING)
 
     def set_action(self, action: Action) -> None:
         """Record what was done about the latest stop or outage."""
@@ -178,7 +180,7 @@ class RecordWriter:
                 self._folder.request_file.unlink(missing_ok=True)
         elif outcome is not Outcome.CANCELLED:
             self._escalate("blocked" if outcome is Outcome.BLOCKED else "give_up", reason)
-        self.say(f"Outcome: {outcome}. {reason}")
+        self.say(f"Outcome: {outcome}. {plain_reason(record.reason)}")
 
     def block(self, reason: str) -> None:
         """Replace the outcome, for a fault that came to light after the agent had stopped."""
@@ -220,3 +222,7 @@ class RecordWriter:
             evidence=self._redactor.text(evidence),
         )
         log_escalation(self._project, entry)
+
+
+def _stop(attempt: Attempt) -> str:
+    return f"{attempt.mode}: {plain_reason(attempt.evidence)}"

@@ -1,0 +1,22 @@
+"""The lines that a run prints while it works."""
+
+from tests.runs.fakes import FakeNight, finish
+from yaoki.runs.stream import _progress_line
+from yaoki.traces.events import ToolEnd
+
+ERROR = "Error: Cannot find module './rates.json'"
+FRAMES = "    at Module._load (node:internal/modules/cjs/loader:1038:27)\n" * 8
+CRASH = f"> node test/all.js\n\n{ERROR}\n{FRAMES}\nNode.js v20.20.2\n"
+
+
+def test_a_failed_call_shows_its_error_and_not_its_last_line():
+    assert _progress_line(ToolEnd(id="1", exit_code=1, output=CRASH)).endswith(f": {ERROR}")
+
+
+def test_a_failed_check_shows_its_error_and_not_its_stack_trace(project):
+    night = FakeNight(project, lambda session: finish(), check=lambda: CRASH)
+    night.run()
+    lines = night.live.folder.log_file.read_text().splitlines()
+    told = [line for line in lines if "check failed" in line]
+    assert all(line.endswith(ERROR) for line in told)
+    assert all(any(word in line for line in told) for word in ("The check", "Tier 3", "Outcome"))
