@@ -70,6 +70,14 @@ def test_that_the_watchdog_stepped_in_is_no_lesson(project):
     ]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_error_with_no_fix_is_one_lesson_though_it_also_failed_the_check(project, step):
+    error = "Error: Cannot find module './rates.json'"
+    incident = line(f"unfinished: the job's check failed: {error}", mode="unfinished", fix="")
+    write(project, *[line(error, fix="", **OBSERVED), incident][::step])
+    assert recalled(project) == [error]
+
+
 @pytest.mark.parametrize(
     "error", ["IndentationError: unexpected indent", "test failed", "2 failed, 7 passed in 0.3s"]
 )

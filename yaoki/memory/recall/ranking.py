@@ -165,7 +165,7 @@ def rank(
         score = _frequency(errors[at], request, now) * wording * use.help_rate
         return errors[at].is_pinned, is_about_request(at), _fix_rank(record, use), score, at
 
-    related = filter(is_related, range(len(errors)))
+    related = list(filter(is_related, range(len(errors))))
     order = sorted(related, key=lambda at: sort_key(at, errors[at].candidate))
     fixed = [error for error in errors if error.candidate.fix]
     index = ErrorIndex(error.candidate.error for error in fixed)
@@ -175,12 +175,20 @@ def rank(
         found = () if record.fix else (fixed[at].record for at in index.matches(record.error))
         return next((other for other in found if other.fix), record)
 
+    def without_incident(record: Record) -> Record:
+        """Return the record, or the failing call's if it is an incident that only repeats that."""
+        if record.fix or not record.mode:
+            return record
+        calls = [errors[at] for at in related if not errors[at].candidate.mode]
+        found = ErrorIndex(call.candidate.error for call in calls).matches(record.error)
+        return calls[found[0]].record if found else record
+
     # Fixes are judged for harm from the top, only until enough lessons have kept their place.
     chosen: dict[int, Record] = {}
     unchanged = 0
     while order and unchanged < limit:
         error = errors[at := order.pop()]
-        record = with_known_fix(error.record)
+        record = with_known_fix(without_incident(error.record))
         if record not in chosen.values():
             chosen[at] = record
             unchanged += error.record.fix == error.candidate.fix
