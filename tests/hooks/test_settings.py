@@ -27,6 +27,12 @@ def test_remove_leaves_nothing_of_an_install(project, cli, agent):
     assert not any(project.root.iterdir())
 
 
+def test_the_command_works_as_people_type_it(project, cli):
+    assert "yaoki hooks install --agent claude" in cli("hooks", "install").err
+    assert "Added" in cli("hooks", "install", "claude").out
+    assert "Removed" in cli("hooks", "uninstall", "claude").out
+
+
 @given(
     st.dictionaries(st.text('a"{é', max_size=3), VALUES, min_size=1, max_size=3),
     st.sampled_from([None, 1, "\t"]),

@@ -6,6 +6,7 @@ from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, ProjectOption
 from yaoki.cli.output import say
 from yaoki.hooks import settings
+from yaoki.util.errors import InputError
 
 _NEXT_STEP = {
     "claude": "They apply from the next session.",
@@ -15,10 +16,10 @@ _NEXT_STEP = {
 
 
 def hooks(
-    action: Literal["install", "remove"],
+    action: Literal["install", "remove", "uninstall"],
     /,
+    agent: settings.AgentName | None = None,
     *,
-    agent: settings.AgentName,
     project: ProjectOption = HERE,
 ) -> None:
     """Give this project's interactive sessions the lessons, and observe them when they end.
@@ -32,9 +33,13 @@ def hooks(
     agent
         Claude Code, Codex or Gemini CLI.
     """
+    if agent is None:
+        raise InputError(
+            f"Name the agent, as in: yaoki hooks {action} --agent claude (or codex, gemini)"
+        )
     place = ledger_project(project)
     path = settings.settings_file(place, agent)
-    if action == "remove":
+    if action != "install":
         removed = settings.remove(place, agent)
         say(
             f"Removed yaoki's hooks from {path}." if removed else f"{path} has no hooks of yaoki's."
