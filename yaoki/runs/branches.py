@@ -189,10 +189,10 @@ def _note_if_only_ticked(worktree: Worktree, writer: RecordWriter, backlog: Path
 def _commit_or_set_aside(worktree: Worktree, writer: RecordWriter, key: str | None) -> None:
     record, commit = writer.record, None
     set_aside = worktree.set_aside_stashes(_side_branch(record))
-    for branch in worktree.keep_dropped_stashes(_side_branch(record)):
+    for kept in worktree.keep_dropped_stashes(_side_branch(record)):
         writer.note(
             "A stash of yours was dropped during the run. If you did not do that, the agent did, "
-            f"and its work may include it. To get it back: git stash store {branch}"
+            f"and its work may include it. To get it back: git stash store {kept}"
         )
     if record.is_unfinished:
         if branch := worktree.set_aside(_message(record, None), _side_branch(record)):
