@@ -1,6 +1,8 @@
 """The lines that a run prints while it works."""
 
 from tests.runs.fakes import FakeNight, finish
+from tests.runs.test_items import night as backlog_night
+from yaoki.runs.store.record import RunFolder
 from yaoki.runs.stream import _progress_line
 from yaoki.traces.events import ToolEnd
 
@@ -20,3 +22,12 @@ def test_a_failed_check_shows_its_error_and_not_its_stack_trace(project):
     told = [line for line in lines if "check failed" in line]
     assert all(line.endswith(ERROR) for line in told)
     assert all(any(word in line for line in told) for word in ("The check", "Tier 3", "Outcome"))
+
+
+def test_the_log_of_a_backlog_has_the_lines_of_its_items(project):
+    record = backlog_night(project, "- [ ] completed\n- [ ] failed\n")
+    whole = RunFolder.of(project, record.run_id).log_file.read_text()
+    second = RunFolder.of(project, f"{record.run_id}.2").log_file.read_text()
+    assert whole.index("Outcome: completed. Why.") < whole.index("Item 2 of 2")
+    assert "Outcome: failed" in second
+    assert second in whole

@@ -1,6 +1,7 @@
 """Write what a run leaves behind: its record, its log, and its lines in the escalation log."""
 
 import contextlib
+import itertools
 import logging
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,27 +47,30 @@ class RecordWriter:
         *,
         quiet: bool = False,
     ) -> None:
-        """With `quiet`, as for another process's run, progress goes only to the run's own log."""
+        """With `quiet`, as for another process's run, progress goes only to the log files."""
         self._quiet = quiet
         self.record = record
         self._project = project
         self._folder = folder
         self._redactor = redactor
         self._lock = threading.RLock()
+        lineage = itertools.accumulate(record.run_id.split("."), "{}.{}".format)
+        self._log_files = [RunFolder.of(project, run_id).log_file for run_id in lineage]
         self._lines_logged = 0
         self._incident: int | None = None
         self._latest: Attempt | Outage | None = None
 
     def say(self, text: str, level: int = logging.INFO) -> None:
-        """Show progress: in the terminal, in Prefect, and in the run's own log."""
+        """Show progress: in the terminal, in Prefect, and in the log of the run and its parents."""
         self._lines_logged += 1
         if self._lines_logged > _LOG_LINES and level <= logging.INFO:
             return
         line = one_line(self._redactor.text(text), 1500)
         if not self._quiet:
             logger.log(level, "%s", line)
-        with contextlib.suppress(OSError), self._folder.log_file.open("a", encoding="utf-8") as log:
-            log.write(f"{datetime.now(self._project.zone):%H:%M:%S} {line}\n")
+        for log_file in self._log_files:
+            with contextlib.suppress(OSError), log_file.open("a", encoding="utf-8") as log:
+                log.write(f"{datetime.now(self._project.zone):%H:%M:%S} {line}\n")
 
     def note(self, text: str) -> None:
         """Tell the user, now and in the run's report, that something was missing or odd."""
