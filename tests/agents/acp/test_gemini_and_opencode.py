@@ -88,6 +88,7 @@ def test_a_run_has_exit_codes_tokens_lessons_mcp_tools_and_a_guarded_ledger(
     assert (tracked.ok, "It is in Osaka" in tracked.output) == (True, True)
     assert (denied.failed, written.ok, project.ledger_file.read_text()) == (True, True, ledger)
     assert sum(usage.input_tokens or 0 for usage in of_type(events, "usage")) == 7000
+    assert of_type(events, "model")[-1].context_tokens == 1000
     (error,) = of_type(events, "api_error")
     assert (error.kind, error.will_retry) == ("rate_limit", None)
     assert error.retry_in_s == pytest.approx(3600, abs=60)

@@ -92,6 +92,12 @@ class GeminiUpdates(Updates):
         else:
             super()._read_thought(text)
 
+    def _read_usage(self, usage: schema.UsageUpdate) -> None:
+        sent = self._context_tokens
+        super()._read_usage(usage)
+        if self._folder:  # the update adds the reply's own tokens to what was sent
+            self._context_tokens = sent
+
     def _result_of(self, call: Call) -> ToolEnd:
         """Wait briefly for the record, which is written just after the update is sent."""
         self._last_calls.append((call.name, call.shown_args))
@@ -113,6 +119,7 @@ class GeminiUpdates(Updates):
             self._lost_messages |= bool(row["$rewindTo"] or row["$patch"]["removeIds"])
             if (tokens := row["tokens"]) and row["id"].text not in self._replies:
                 self._replies.add(row["id"].text)
+                self._context_tokens = tokens.total("input")
                 self._emit(Alive(sign="log"))
                 self._emit(
                     Usage(
