@@ -34,7 +34,7 @@ def failed(project, job="deploy", started=None, error=TOO_BIG, **fields):
     ]
     gave_up = "The agent ended its turn in failure: Could not deploy."
     usual = {
-        "reason": f"All three tiers of recovery were tried. session_dead: {gave_up}",
+        "reason": f"Neither a context reset nor a clean session helped. session_dead: {gave_up}",
         "result": "Could not deploy.",
         "events": [*call * 8, End(ok=False, text="Could not deploy."), Exit(code=1)],
     }

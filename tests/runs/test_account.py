@@ -78,7 +78,7 @@ def test_a_failure_opens_with_its_error_its_fix_and_the_next_command(project, to
         "Known fix: leave out the source maps",
         f"yaoki resume {run.run_id}",
         "The agent said: Could not deploy.",
-        "How it ended: All three tiers of recovery were tried.",
+        "How it ended: Neither a context reset nor a clean session helped.",
     ]
     assert sorted(expected, key=text.index) == expected
     assert text.count("Could not deploy") == text.count("source maps") == 1
@@ -106,6 +106,14 @@ def test_a_night_says_what_is_on_which_branch_what_it_cost_and_how_to_merge_it(p
         assert expected in text
 
 
+def test_steps_whose_final_check_failed_are_offered_for_review_but_not_for_a_merge(project):
+    items = [{"text": "draft", "outcome": "completed"}]
+    stored(project, outcome="failed", items=items, item_kind="step", **WORK)
+    shown = command(project, "show").stdout
+    assert "git log -p" in shown
+    assert "git merge" not in shown
+
+
 def test_the_report_gives_each_items_commit_and_cost(project):
     item = {"text": "Rename", "outcome": "completed", "commit": "ab" * 20, "cost_usd": 0.4}
     stored(project, items=[item], item_kind="item")
@@ -129,7 +137,7 @@ def test_show_gives_a_failed_test_once_and_the_lessons_last(project):
     stored(
         project,
         outcome="failed",
-        reason=f"All three tiers of recovery were tried. unfinished: {evidence}",
+        reason=f"Neither a context reset nor a clean session helped. unfinished: {evidence}",
         interventions=[{"mode": "unfinished", "tier": n, "evidence": evidence} for n in (1, 2, 3)],
         verified=False,
         check_output=output,
@@ -160,7 +168,7 @@ def test_a_long_trace_is_read_once(project):
 @pytest.mark.parametrize(
     ("fields", "following"),
     [
-        ({"outcome": "completed"}, "nothing needs fixing. For the detail, run: yaoki show r"),
+        ({"outcome": "completed"}, "no error is left. For the detail, run: yaoki show r"),
         ({"tampered": ["a_test.py"]}, "check those changes. For the detail, run: yaoki show r"),
         ({"outcome": "blocked"}, "fix the cause, then run: yaoki resume r"),
         ({"outcome": "blocked", "agent": "no agent"}, "fix the cause, then run: yaoki run deploy"),

@@ -118,7 +118,7 @@ class Account:
         yield Line("Error", str(self.error or plain_reason(self._split_reason()[1])))
         if fix := self.fix:
             was_given = any(lesson.id == fix.id for lesson in self.run.injected)
-            given = " (The agent was told this at the start.)" if was_given else ""
+            given = " (The agent had it, and still failed.)" if was_given else ""
             yield Line("Known fix", one_line(fix.fix, _TEXT_CHARS) + given)
         elif self.error and can_resume:
             yield Line("Known fix", _NO_FIX)
@@ -140,7 +140,7 @@ class Account:
         elif run.branch:
             return Line("Next")  # which is to review and merge it
         else:
-            advice = "nothing needs fixing. For the detail, run"
+            advice = "no error is left. For the detail, run"
         return Line("Next", f"{advice}:", next_command(run, self._project, anywhere=self._anywhere))
 
     def _last_message(self) -> Line:
@@ -185,7 +185,8 @@ class Account:
             size = diff and f" ({counted(diff.files, 'file')}, +{diff.added:,} -{diff.removed:,})"
             yield Line("Branch", f"{run.branch}{size or ''}")
             yield Line("Review", command=f"{git} log -p {(run.base or 'HEAD')[:12]}..{branch}")
-            yield Line("Merge", command=f"{git} merge {branch}")
+            failed_final_check = run.outcome in FAILURES and begun and not (stopped or waiting)
+            yield Line("Merge", command="" if failed_final_check else f"{git} merge {branch}")
         if run.set_aside:
             yield Line("Set aside, unverified", command=f"{git} show {shlex.join(run.set_aside)}")
         yield Line("Cost", describe_spending(run))

@@ -69,7 +69,8 @@ class Ladder:
         lowest = Tier.RESET if stop.mode is StopMode.CONTEXT_BLOAT else Tier.NUDGE
         tier = max(self._tier + 1, lowest)
         if tier > Tier.ROTATE:
-            return GiveUp(f"All three tiers of recovery were tried. {stop.mode}: {stop.evidence}")
+            tried = "Neither a context reset nor a clean session helped."
+            return GiveUp(f"{tried} {stop.mode}: {stop.evidence}")
         if tier > Tier.NUDGE and not self._may_restart:
             return refuse_restart(stop.evidence)
         if self._restarts >= self._limits.restarts:
