@@ -157,6 +157,22 @@ def test_resume_continues_from_the_work_that_was_set_aside_and_learns_the_note(j
     assert known[0].fix == "Commit the licence."
 
 
+def test_a_resume_says_that_it_lacks_a_committed_fix_until_the_branch_is_merged(jobs):
+    jobs.add(worktree=True, backlog="TODO.md")
+    jobs.backlog(One="touch one", Two="cp licence two || exit 1")
+    commit_all(jobs.root)
+    write(jobs.root, {"prefect.yaml": "", ".gitattributes": ""})
+    first = jobs.run()
+    commit_all(jobs.root, {"licence": ""})
+    second = jobs.resume()
+    assert not any("lacks" in note for note in first.notes)
+    assert second.outcome == "failed"
+    assert any("lacks 1 newer commit" in note for note in second.notes)
+    git(jobs.root, "merge", "--no-edit", first.branch)
+    third = jobs.resume()
+    assert (third.outcome, any("lacks" in note for note in third.notes)) == ("completed", False)
+
+
 def test_the_agent_is_told_of_a_file_that_was_put_back_and_needs_no_git(jobs):
     does = f'grep -q "put back" "$YAOKI_PROMPT_FILE" && rm broken && exit; {CHEAT}'
     jobs.add(does=does, limits={"restarts": 1}, **CHECKED)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import secrets
+import shlex
 import textwrap
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ from slugify import slugify
 
 from yaoki.config.project import Project
 from yaoki.memory.matching.signatures import error_line
+from yaoki.runs.account import plain_reason
 from yaoki.runs.preflight import check_can_start
 from yaoki.runs.run import Run
 from yaoki.runs.store.record import DiffSize, Outcome, RunFolder, RunRecord, earlier_runs
@@ -136,13 +138,26 @@ def _make_worktree(run: Run) -> Worktree:
     run.writer.update(checkout=checkout.root, worktree=Worktree.path_in(folder))
     worktree = Worktree.create(folder, record.run_id, checkout, branch)
     run.writer.say(f"Working in {worktree.path}.")
+    _note_what_it_lacks(run, checkout, worktree)
+    return worktree
+
+
+def _note_what_it_lacks(run: Run, checkout: Checkout, worktree: Worktree) -> None:
+    """Name the user's work that the agent will not see, which may be the fix for a failure."""
+    project = run.plan.project
     own = {project.ledger_file, project.archive_file, project.settings_file, run.plan.job.backlog}
+    own |= {project.root / name for name in ("prefect.yaml", ".gitattributes")}  # from `init`
     if left_out := [name for name in checkout.uncommitted() if checkout.root / name not in own]:
         run.writer.note(
             f"The worktree lacks {counted(len(left_out), 'uncommitted change')} of yours: "
             f"{one_line(', '.join(left_out))}"
         )
-    return worktree
+    state = worktree.state
+    if newer := int(checkout.git("rev-list", "--count", f"{state.tip}..HEAD")):
+        run.writer.note(
+            f"The branch that it continues lacks {counted(newer, 'newer commit')} of yours. "
+            f"For a resume to have your commits, first run: git merge {shlex.quote(state.branch)}"
+        )
 
 
 def _save_leftovers(worktree: Worktree) -> None:
@@ -217,7 +232,7 @@ def _message(record: RunRecord, key: str | None) -> str:
     paragraphs = [
         f"The task: {record.title}" if not subject.endswith(record.title) else "",
         record.result and f"The agent said: {record.result}",
-        record.reason,
+        plain_reason(record.reason),
         tests and f"Tests that it touched: {tests}",
     ]
     body = [textwrap.fill(one_line(text, 2000), 72) for text in paragraphs if text]
