@@ -18,6 +18,11 @@ def test_a_missing_script_is_refused_before_the_run(project, command):
         check(project, command)
 
 
+def test_a_whole_command_as_one_word_of_a_list_is_explained(project):
+    with pytest.raises(InputError, match="each word has quotes of its own"):
+        check(project, ["sh test.sh"])
+
+
 @pytest.mark.parametrize(
     "command",
     [

@@ -98,6 +98,8 @@ def find_program(program: str, job: Job, env: Mapping[str, str], *, advice: str)
     """
     located = str(job.workspace / Path(program).expanduser()) if "/" in program else program
     if not (path := shutil.which(located, path=env.get("PATH"))):
+        if " " in program and shutil.which(program.partition(" ")[0], path=env.get("PATH")):
+            advice = f"In a list, each word has quotes of its own. {advice}"
         raise InputError(f"The program `{program}` was not found, or is not executable. {advice}")
     if fault := _script_problem(Path(path)):
         raise InputError(f"{path}, line 1: {fault}")

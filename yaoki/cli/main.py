@@ -1,6 +1,7 @@
 """The entry point. A command's module is imported only when it is called."""
 
 import io
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -17,6 +18,7 @@ from cyclopts import (
 from yaoki.cli.output import show_log, warn
 from yaoki.util.errors import InputError
 from yaoki.util.proxy import loopback_unproxied
+from yaoki.util.text import one_line
 
 # name: (module, summary). The command is the function of that name in the module.
 COMMANDS = {
@@ -91,7 +93,11 @@ def _usage_mistake(error: CycloptsError) -> str:
         case UnknownCommandError() if "Did you mean" not in str(error):
             return "There is no such command. `yaoki --help` lists them."
         case UnusedCliTokensError():
-            return f"{error} Put text of several words in quotes."
+            extra = one_line(shlex.join(error.unused_tokens or []))
+            return (
+                f"The command has no place for: {extra}. Put text of several words in quotes, "
+                "after its option if it has one. `--help` lists the options."
+            )
         case UnknownOptionError() if " " in (error.token.keyword or error.token.value):
             return f"{error} Put `--` before text that begins with a dash, and options before that."
     return str(error)

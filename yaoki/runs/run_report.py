@@ -63,7 +63,7 @@ def sections(account: Account) -> list[Section]:
         Section("Withheld (watch-only)", list(map(_withheld_line, run.withheld))),
         Section("The end of the check's output", failed_check, is_output=True),
         Section("Records written", [_record_line(each, account) for each in run.recorded], "None."),
-        Section("Lessons given", [_record_line(each, account) for each in run.injected], "None."),
+        Section("Lessons given", [_lesson_line(each, each.fix) for each in run.injected], "None."),
     ]
 
 
@@ -115,6 +115,10 @@ def _record_line(record: Record, account: Account) -> str:
     """The ledger may hold a fix for a record that has none, under another wording."""
     fixed = record if record.fix else account.fix_of(record.error)
     is_above = fixed and account.run.is_unfinished and account.fix and fixed.id == account.fix.id
-    fix = "the known fix, above" if is_above else fixed and one_line(fixed.fix, 300)
+    fix = "the known fix, above" if is_above else fixed.fix if fixed else ""
+    return _lesson_line(record, fix)
+
+
+def _lesson_line(record: Record, fix: str) -> str:
     tool = f"{one_line(record.tool, 40)}: " if record.tool else ""
-    return f"{tool}{one_line(record.error)} → {fix or 'no proven fix'}"
+    return f"{tool}{one_line(record.error)} → {one_line(fix, 300) or 'no proven fix'}"

@@ -43,6 +43,7 @@ _OUTPUT_CHARS = 16_000
 _FAILED_TEST = re.compile(
     r"^(?:FAILED(?= \S+::)|FAIL:(?= test)|--- FAIL:|test(?= \S+ \.{3} FAILED)) (\S+)", re.M
 )
+_OWN_LABEL = re.compile(r"^error: (?=\S)", re.IGNORECASE)
 _CALLS_AFTER = 3  # an agent looks around before it gives up; after more calls it has moved on
 
 
@@ -56,8 +57,9 @@ class RunError(BaseModel):
     """How often it came in the run."""
 
     def __str__(self) -> str:
+        """Return it for a line that is labelled "Error:" already."""
         often = f"{self.count} times, " if self.count > 1 else ""
-        return f"{self.text} ({often}from {self.source})"
+        return f"{_OWN_LABEL.sub('', self.text)} ({often}from {self.source})"
 
 
 _STORED: TypeAdapter[RunError | None] = TypeAdapter(RunError | None)

@@ -4,6 +4,7 @@ import contextlib
 import re
 from pathlib import Path
 
+from yaoki.config.loading import suggestion
 from yaoki.config.project import Project
 from yaoki.runs.store.listing import list_runs, load_runs
 from yaoki.runs.store.record import Outcome, RunFolder, RunRecord
@@ -24,7 +25,7 @@ def find_run(project: Project, which: str | None) -> tuple[RunFolder, RunRecord]
         raise InputError(f"{project.root} has no runs yet. Start one with `yaoki run`.")
     top = _ITEM_NUMBERS.sub("", which)
     items = which.removeprefix(top)
-    found = [
+    found = [run for run in latest_first if run.job == top][:1] or [
         run for run in runs if top and (run.run_id.startswith(top) or run.run_id.endswith(top))
     ]
     if len(found) > 1:
@@ -33,7 +34,10 @@ def find_run(project: Project, which: str | None) -> tuple[RunFolder, RunRecord]
         folder = RunFolder.of(project, run.run_id + items) if items else run.folder
         if record := folder.load():
             return folder, record
-    raise InputError(f"No run has the id or job `{one_line(which)}`. See `yaoki runs`.")
+    advice = "" if found else suggestion(which, {run.job for run in runs})
+    raise InputError(
+        f"No run has the id or job `{one_line(which)}`.{advice or ' See `yaoki runs`.'}"
+    )
 
 
 def find_trace(project: Project, given: Path) -> Path:
