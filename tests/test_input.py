@@ -29,7 +29,7 @@ COMMAND = '[jobs.a]\nagent = "command"\ncommand = ["true"]\n'
         (COMMAND + "[jobs.a.limits]\nModel_S = 3", "a", "Did you mean `model_s`?"),
         (COMMAND + "model_s = 3", "a", "belongs in [jobs.NAME.limits]"),
         (COMMAND + "notify = 'x'", "a", "belongs at the top of the file"),
-        (COMMAND + "schedule = '0 3 * * *'", "a", "belong in prefect.yaml"),
+        (COMMAND + "schedule = '0 3 * * *'", "a", "are in prefect.yaml"),
         (COMMAND + "check = 'echo a && false'", "a", "line 4: jobs.a.check: no shell runs it"),
         (COMMAND + "check = 'false|cat'", "a", "`|` would not work"),
         (COMMAND + "check = 'test -n $OUT'", "a", "`$OUT` would not work"),
