@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.corpus import corpus_folder, indexed_runs, is_in_second_half
+from yaoki.observers.collect_findings import read_trace
 from yaoki.observers.findings import Finding
-from yaoki.observers.trace_reader import read_trace
 from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import ToolEnd, ToolStart, describe_call
 from yaoki.traces.formats import open_trace

@@ -23,7 +23,7 @@ from yaoki.config.project import Project
 from yaoki.drill.isolation import isolated, keep
 from yaoki.runs.store.record import past_runs
 from yaoki.server.connection import quieten_prefect
-from yaoki.server.direct import resume_run
+from yaoki.server.in_process import resume_run
 
 AGENT = """\
 item=$(sed -n 's/^Do the \\(.*\\) item.$/\\1/p' "$YAOKI_PROMPT_FILE" | head -n 1)
@@ -51,7 +51,7 @@ limits = { restarts = 0 }
 
 # Each night is forked from a process that has loaded Prefect, so no kill is spent on imports.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["yaoki.flows.agent_run", "yaoki.server.direct"])
+processes.set_forkserver_preload(["yaoki.flows.agent_run", "yaoki.server.in_process"])
 
 
 class Night:

@@ -18,7 +18,7 @@ from yaoki.drill.isolation import isolated, keep
 from yaoki.drill.result import Result
 from yaoki.drill.runner import run_drill
 from yaoki.runs.store.record import Outcome
-from yaoki.server.direct import start_run
+from yaoki.server.in_process import start_run
 
 TIER_1_TARGET_S = 5
 BOUND_S = 330  # past the 300 s after which Claude Code and Codex retry some hangs by themselves

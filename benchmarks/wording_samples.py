@@ -9,7 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from yaoki.memory.ledger.record import Record
-from yaoki.memory.recall.lessons import error_hint, held_reason, lesson_line, lessons_block
+from yaoki.memory.recall.lesson_text import error_hint, held_reason, lesson_line, lessons_block
 from yaoki.runs.handover import opening
 from yaoki.traces.marks import HELD_MARK
 

@@ -14,8 +14,8 @@ from prefect.exceptions import Pause
 from yaoki.config.project import Project
 from yaoki.config.settings import ADHOC
 from yaoki.observers.finalize import settle_killed_runs
-from yaoki.runs.branches import prune_worktrees
 from yaoki.runs.run import Run
+from yaoki.runs.run_worktree import prune_worktrees
 from yaoki.runs.signals import cancellable_by_signal
 from yaoki.runs.store.history import prune, too_late
 from yaoki.runs.store.listing import list_runs

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from yaoki.calls.actions import Action, Kind
 from yaoki.calls.harm import reasons
 from yaoki.memory.matching.signatures import signature
-from yaoki.observers.failures.calls import Attempt, Call
+from yaoki.observers.failures.call_outcome import Attempt, Call
 from yaoki.observers.failures.expected import is_expected
 from yaoki.observers.failures.families import (
     MISSING_FILE,

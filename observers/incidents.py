@@ -8,7 +8,7 @@ from yaoki.calls.actions import Action, Kind
 from yaoki.memory.matching.error_lines import Strength, ranked_lines
 from yaoki.memory.matching.signatures import error_line, signature
 from yaoki.observers.failed_calls import MOST_ERRORS
-from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.call_outcome import Call
 from yaoki.observers.failures.families import INPUT, family_of, tags_for
 from yaoki.observers.findings import Finding
 from yaoki.observers.fixes.harm import harmful_steps, steps_of, teach_or_withhold

@@ -15,12 +15,12 @@ from yaoki.memory.ledger.record import Record, parse_record, with_changes
 from yaoki.memory.ledger.store import Forgotten, Ledger
 from yaoki.memory.ledger.timestamps import iso_spelling
 from yaoki.memory.ledger.transaction import Transaction, read_ledger, transaction
-from yaoki.observers.evidence import remember_trace, trace_name
+from yaoki.observers.collect_findings import TraceFindings, read_trace
 from yaoki.observers.failed_calls import MOST_ERRORS
 from yaoki.observers.findings import Finding
 from yaoki.observers.fixes.harm import withhold_if_tests_did_it
 from yaoki.observers.fixes.rewording import reword
-from yaoki.observers.trace_reader import TraceFindings, read_trace
+from yaoki.observers.trace_reference import remember_trace, trace_name
 from yaoki.observers.worked_calls import note_worked_calls
 from yaoki.redaction.redactor import Redactor
 from yaoki.runs.store.lookup import find_trace

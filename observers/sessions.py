@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from yaoki.agents.supervised import was_supervised
+from yaoki.agents.own_sessions import was_supervised
 from yaoki.config.jobs import project_environment
 from yaoki.config.project import Project
 from yaoki.memory.ledger.record import Record
@@ -26,9 +26,9 @@ from yaoki.small_model import SmallModel
 from yaoki.traces.events import End, Start
 from yaoki.traces.formats import Trace, open_trace
 from yaoki.traces.lines import read_objects
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.locks import try_lock
 from yaoki.util.text import one_line
 

@@ -7,9 +7,9 @@ from datetime import datetime
 
 from yaoki.calls.actions import Action, actions_of
 from yaoki.config.project import Project
+from yaoki.memory.recall.choose_holds import hold_of, records_to_hold, release
 from yaoki.memory.recall.held_calls import Hold, commands_in, step_name
-from yaoki.memory.recall.holds import hold_of, records_to_hold, release
-from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.call_outcome import Call
 from yaoki.traces.events import Start, ToolEnd, ToolStart
 from yaoki.traces.formats import Trace
 from yaoki.util.errors import InputError

@@ -6,7 +6,7 @@ import os
 import time
 from typing import Literal
 
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 
 Stage = Literal["planning", "tool_call", "llm_response", "post_process"]
 

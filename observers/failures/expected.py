@@ -4,7 +4,7 @@ import re
 
 from yaoki.calls.actions import Action, Kind
 from yaoki.memory.matching.error_lines import Strength
-from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.call_outcome import Call
 from yaoki.observers.failures.families import (
     DEPENDENCY,
     INPUT,

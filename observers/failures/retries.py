@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from yaoki.calls.actions import Action, Kind
 from yaoki.calls.shell import base_name, word_set
 from yaoki.memory.matching.signatures import signature
-from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.call_outcome import Call
 from yaoki.observers.failures.families import MISSING_COMMAND, UNREAD_FILE, family_of
 
 # With one of these, a command no longer does all that it was asked to do.

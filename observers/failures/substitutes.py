@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from yaoki.calls.actions import Action, Kind
 from yaoki.calls.shell import base_name
 from yaoki.memory.matching.error_lines import Strength
-from yaoki.observers.failures.calls import Attempt, Call
+from yaoki.observers.failures.call_outcome import Attempt, Call
 from yaoki.observers.failures.families import (
     MISSING_FILE,
     REPLY_FORM,

@@ -10,7 +10,7 @@ from yaoki.calls.harm.commands import harm_in_pipe, hides_failure
 from yaoki.calls.harm.downloads import is_download_run, obeys_output
 from yaoki.calls.harm.edits import configures_checks, is_check_file
 from yaoki.memory.harm import harm_in
-from yaoki.observers.failures.calls import Attempt, Call
+from yaoki.observers.failures.call_outcome import Attempt, Call
 from yaoki.observers.findings import Finding, Harm
 from yaoki.observers.fixes.wording import quoted, sentence, word_step
 

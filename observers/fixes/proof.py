@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from yaoki.calls.actions import Action, Kind
 from yaoki.calls.shell import base_name
-from yaoki.observers.failures.calls import Attempt, Call
+from yaoki.observers.failures.call_outcome import Attempt, Call
 from yaoki.observers.failures.expected import is_coding_mistake
 from yaoki.observers.failures.families import (
     AMBIGUOUS_TEXT,

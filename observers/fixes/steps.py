@@ -7,7 +7,7 @@ from typing import NamedTuple
 from yaoki.calls.actions import Action, Kind
 from yaoki.calls.shell import base_name
 from yaoki.memory.matching.error_lines import Strength
-from yaoki.observers.failures.calls import Attempt, Call
+from yaoki.observers.failures.call_outcome import Attempt, Call
 from yaoki.observers.failures.retries import INCIDENTAL, operands_of, retry_in, suspects
 
 _UNINSTALL_VERBS = {"uninstall", "remove", "purge", "rm", "del"}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from yaoki.calls.actions import Action, Kind
-from yaoki.observers.failures.calls import Attempt, Call
+from yaoki.observers.failures.call_outcome import Attempt, Call
 from yaoki.observers.failures.families import (
     AMBIGUOUS_TEXT,
     REPLY_FORM,

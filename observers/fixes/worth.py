@@ -5,7 +5,7 @@ import re
 from yaoki.calls.actions import Action, Kind, is_test_file
 from yaoki.calls.shell import base_name
 from yaoki.memory.matching.error_lines import Strength
-from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.call_outcome import Call
 from yaoki.observers.failures.expected import is_coding_mistake
 from yaoki.observers.failures.families import DEPENDENCY, INPUT, MISSING_FILE, family_of
 from yaoki.observers.failures.retries import missing_name

@@ -23,7 +23,7 @@ from yaoki.drill.loopback import Inbox
 from yaoki.observers.finalize import settle_killed_runs
 from yaoki.runs.store.lookup import find_run
 from yaoki.runs.store.record import past_runs
-from yaoki.server.direct import resume_run
+from yaoki.server.in_process import resume_run
 
 pytestmark = pytest.mark.usefixtures("server")
 

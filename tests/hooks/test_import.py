@@ -6,7 +6,7 @@ import pytest
 
 from tests.hooks.sessions import FAILS, WORKS, write_session
 from tests.memory.ledgers import rows_in
-from yaoki.agents.supervised import mark_supervised
+from yaoki.agents.own_sessions import mark_supervised
 from yaoki.cli.observe import observe
 from yaoki.drill.fake_model.script import Say
 from yaoki.drill.fake_model.server import ScriptedModel

@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from yaoki.observers.trace_reader import read_trace
+from yaoki.observers.collect_findings import read_trace
 from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import Intervention, Start, ToolEnd, ToolStart
 

@@ -18,7 +18,7 @@ from tests.observers.story import (
 )
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.matching.signatures import signature
-from yaoki.memory.recall.lessons import lesson_line
+from yaoki.memory.recall.lesson_text import lesson_line
 from yaoki.observers import failed_calls
 from yaoki.traces.events import ApiError, Check, End, Exit, Lesson, Output
 

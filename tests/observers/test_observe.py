@@ -13,8 +13,8 @@ from yaoki.drill.fake_model.script import Say
 from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.memory.ledger.store import Ledger
 from yaoki.observers import failed_calls
-from yaoki.observers.evidence import trace_of
 from yaoki.observers.observe import observe_trace, observe_traces
+from yaoki.observers.trace_reference import trace_of
 from yaoki.redaction.redactor import Redactor
 from yaoki.traces.events import Exit, Output, Start
 from yaoki.traces.formats import open_trace

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from yaoki.drill.fake_model.script import Hang, Refuse, Say
 from yaoki.drill.fake_model.server import ScriptedModel
 from yaoki.runs import handover
-from yaoki.runs.summary import summary_by_model, summary_by_rule
+from yaoki.runs.handover_summary import summary_by_model, summary_by_rule
 from yaoki.runs.worklog import Worklog
 from yaoki.small_model import SmallModel
 from yaoki.traces.events import (

@@ -15,7 +15,7 @@ from tests.traces.samples import PROMPT, SAMPLES, read, write
 from yaoki.traces.events import describe_call
 from yaoki.traces.formats import READERS, open_trace
 from yaoki.traces.lines import json_object
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 from yaoki.util.errors import InputError
 from yaoki.util.sizes import TRACE_LINE_BYTES
 

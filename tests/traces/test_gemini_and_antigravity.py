@@ -9,7 +9,7 @@ from tests.traces.samples import (
 )
 from yaoki.traces.events import describe_call
 from yaoki.traces.readers.gemini_logs import GeminiChat
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 
 
 def commands(folder, rows):

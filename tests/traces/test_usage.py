@@ -1,7 +1,7 @@
 """The usage of each model call, from rows shaped as Claude Code and Codex write them."""
 
 from yaoki.traces.events import Usage
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 from yaoki.traces.readers.usage import ClaudeUsage, CodexUsage
 
 CALL = Usage(model="m", input_tokens=1110, cached_tokens=1000, cache_write_tokens=100)

@@ -15,10 +15,10 @@ from yaoki.config.settings import Job
 from yaoki.process.child import python_module
 from yaoki.traces.events import Alive, Event
 from yaoki.traces.lines import json_object
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
-from yaoki.watch.rules.stages import HARD_MODEL_FACTOR
+from yaoki.watch.rules.stalls import HARD_MODEL_FACTOR
 
 _MARGIN_S = 60
 _LONGEST_TIMER_MS = 2**31 - 1  # a longer JavaScript timer fires at once

@@ -13,11 +13,11 @@ import psutil
 from yaoki.agents.adapter import InstalledAgent, Launch
 from yaoki.config.settings import Job, McpServer
 from yaoki.process.activity import IdleServers
-from yaoki.process.tail import FileTails
+from yaoki.process.output_readers import FileTails
 from yaoki.traces.events import Alive, End, Event, ToolEnd, ToolStart
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.claude_logs import ClaudeStream
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 from yaoki.traces.readers.usage import ClaudeUsage
 from yaoki.util.errors import InputError
 

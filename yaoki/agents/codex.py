@@ -10,11 +10,11 @@ from pathlib import Path
 
 from yaoki.agents.adapter import InstalledAgent, Launch
 from yaoki.config.settings import Job, McpServer
-from yaoki.process.tail import FileTail, FileTails
+from yaoki.process.output_readers import FileTail, FileTails
 from yaoki.traces.events import Alive, ApiError, Compaction, Event, Model, ToolEnd, ToolStart
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.codex_logs import PLAN_TOOL, CodexExec, CodexRollout
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 from yaoki.traces.readers.usage import CodexUsage
 from yaoki.util.errors import InputError
 

@@ -10,12 +10,12 @@ from yaoki.agents.adapter import Adapter, Launch, find_program
 from yaoki.config.settings import Job
 from yaoki.heartbeat import HEARTBEAT_FILE
 from yaoki.memory.recall.hints import take_hint
-from yaoki.process.tail import FileTail
+from yaoki.process.output_readers import FileTail
 from yaoki.traces.api_errors import classify
 from yaoki.traces.events import AgentEvent, Alive, Beat, Event, ToolEnd, ToolStart, parse_event
 from yaoki.traces.lines import json_object
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.sizes import KIB
 from yaoki.util.text import clip
 

@@ -10,7 +10,7 @@ from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.memory.ledger.record import Record
-from yaoki.memory.recall.lessons import lesson_line
+from yaoki.memory.recall.lesson_text import lesson_line
 from yaoki.memory.recall.ranking import keywords, mentions, searchable_text
 from yaoki.util.errors import InputError
 from yaoki.util.sizes import TRACE_LINE_BYTES

@@ -12,7 +12,7 @@ from yaoki.cli.ledger_project import ledger_project
 from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
-from yaoki.memory.ledger.checks import conflicts, expiry_notes
+from yaoki.memory.ledger.diagnostics import conflicts, expiry_notes
 from yaoki.memory.ledger.edits import add_record, correct_record, find, forget_record, pin_record
 from yaoki.memory.ledger.purge import purge as purge_secret
 from yaoki.memory.ledger.record import (
@@ -27,10 +27,10 @@ from yaoki.memory.ledger.store import in_use
 from yaoki.memory.ledger.timestamps import MAX_AGE, now_stamp
 from yaoki.memory.ledger.transaction import read_ledger
 from yaoki.memory.matching.signatures import error_line
-from yaoki.memory.recall.lessons import lesson_line
+from yaoki.memory.recall.lesson_text import lesson_line
 from yaoki.memory.recall.ranking import fold, mentions, searchable_text
-from yaoki.memory.recall.usage import read_usage
-from yaoki.observers.evidence import trace_of
+from yaoki.memory.recall.shown_counts import read_usage
+from yaoki.observers.trace_reference import trace_of
 from yaoki.redaction.redactor import Redactor
 from yaoki.util.errors import InputError
 from yaoki.util.text import counted, one_line

@@ -20,7 +20,7 @@ from yaoki.runs.result import RunInterrupted, RunResult
 from yaoki.runs.run_report import as_text
 from yaoki.runs.store.record import SERVER_DOWN
 from yaoki.server.connection import quieten_prefect
-from yaoki.server.direct import interrupt_on_any_signal, resume_run, run_request
+from yaoki.server.in_process import interrupt_on_any_signal, resume_run, run_request
 from yaoki.util.errors import InputError
 
 _GC_THRESHOLD = 100_000

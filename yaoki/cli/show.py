@@ -10,7 +10,7 @@ from yaoki.cli.options import HERE, JsonFlag, ProjectOption
 from yaoki.cli.output import print_json, say, warn
 from yaoki.config.project import Project
 from yaoki.ops.job_status import when
-from yaoki.process.tail import FileTail
+from yaoki.process.output_readers import FileTail
 from yaoki.runs.result import RunResult
 from yaoki.runs.run_report import as_text
 from yaoki.runs.store.lookup import find_run

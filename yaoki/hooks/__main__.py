@@ -53,7 +53,7 @@ def _answer_between_calls(event: HookEvent, state: HookState, session: Path) -> 
 
 
 def _lessons(state: HookState, prompt: str) -> str:
-    from yaoki.memory.recall.lessons import lessons_block
+    from yaoki.memory.recall.lesson_text import lessons_block
     from yaoki.memory.recall.search import lessons_for
     from yaoki.util.text import one_line
 

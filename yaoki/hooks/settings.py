@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from yaoki.config.project import Project
 from yaoki.process.child import python_module
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 
 AgentName = Literal["claude", "codex", "gemini"]
 Hooks = dict[str, list[dict[str, Any]]]

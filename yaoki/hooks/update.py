@@ -11,7 +11,7 @@ from pathlib import Path
 from yaoki.hooks.state import ENDED_FILE, TRANSCRIPT_FILE, HookState
 from yaoki.memory.recall.held_calls import HOLDS_FILE
 from yaoki.memory.recall.hints import prepare_hints
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.locks import try_lock
 
 logger = logging.getLogger(__name__)

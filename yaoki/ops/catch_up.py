@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from filelock import FileLock
 
 from yaoki.config.project import Project
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 
 CAUGHT_UP = "Another run has caught up since this was due."
 

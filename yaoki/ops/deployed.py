@@ -16,7 +16,7 @@ from pydantic import BaseModel, JsonValue, TypeAdapter, ValidationError
 
 from yaoki.config.project import Project
 from yaoki.ops.deployments import Deployment, Schedule, deployments_file, read_deployments
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 
 Api = Callable[..., Any]
 """The `request` method of Prefect's client, passed in so that this layer needs no Prefect."""

@@ -20,8 +20,8 @@ from yaoki.runs.alerts import PHONE_CHARS, Message, send_message
 from yaoki.runs.result import RunResult
 from yaoki.runs.store.listing import ListedRun, list_runs
 from yaoki.runs.store.record import Outcome
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.text import counted, one_line
 
 _ACCOUNTS_FOR_A_JOB = 10

@@ -17,7 +17,7 @@ from yaoki.config.jobs import RunRequest, job_environment, project_environment, 
 from yaoki.config.loading import suggestion
 from yaoki.config.project import Project
 from yaoki.config.settings import Job
-from yaoki.memory.ledger import checks
+from yaoki.memory.ledger import diagnostics
 from yaoki.memory.ledger.transaction import read_ledger
 from yaoki.ops.deployed import DeploymentState
 from yaoki.ops.deployments import Deployment
@@ -257,8 +257,10 @@ def storage_findings(project: Project) -> Iterator[Finding]:
         yield Finding(Grade.PROBLEM, "ledger", str(error))
     else:
         yield Finding(Grade.OK, "ledger", f"It holds {counted(len(ledger.current), 'record')}.")
-        yield from (Finding(Grade.PROBLEM, "ledger", text) for text in checks.conflicts(ledger))
-        yield from (Finding(Grade.NOTE, "ledger", note) for note in checks.notes(ledger))
+        yield from (
+            Finding(Grade.PROBLEM, "ledger", text) for text in diagnostics.conflicts(ledger)
+        )
+        yield from (Finding(Grade.NOTE, "ledger", note) for note in diagnostics.notes(ledger))
     if (free := shutil.disk_usage(project.state).free) < _LOW_DISK_BYTES:
         detail = f"Only {free // MIB} MiB are free in {project.home}. Free some, or set YAOKI_HOME."
         yield Finding(Grade.PROBLEM, "disk", detail)

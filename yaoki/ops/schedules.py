@@ -24,8 +24,8 @@ from yaoki.ops.deployments import (
 )
 from yaoki.ops.scaffold import NIGHTLY, entry_text, free_name, standalone_jobs, zone_name
 from yaoki.ops.yaml_edit import Keys, YamlText, inline, quoted
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.text import one_line
 
 Change = Literal["added", "changed", "removed", "kept"]

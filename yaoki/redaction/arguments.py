@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from yaoki.redaction.assignments import is_secret_field
-from yaoki.redaction.values import Span, Value, is_placeholder, read_value
+from yaoki.redaction.value_parsing import Span, Value, is_placeholder, read_value
 
 # Each option is written as its usage line has it: `-pV` takes only an attached value, and
 # `-u U:V` takes a user's name before the secret.

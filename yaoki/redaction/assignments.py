@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from yaoki.redaction.values import (
+from yaoki.redaction.value_parsing import (
     MASK,
     Span,
     Value,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from yaoki.redaction.values import MASK, Span, is_placeholder
+from yaoki.redaction.value_parsing import MASK, Span, is_placeholder
 
 __all__ = ["MASK", "find_by_format"]
 

@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus, unquote
 from yaoki.redaction.arguments import find_in_argv, find_in_commands
 from yaoki.redaction.assignments import find_assigned, find_in_sql, is_secret_field
 from yaoki.redaction.patterns import find_by_format
-from yaoki.redaction.values import MASK, Span, is_path, is_placeholder
+from yaoki.redaction.value_parsing import MASK, Span, is_path, is_placeholder
 
 if TYPE_CHECKING:  # `recall` and the hooks start faster without pydantic
     from pydantic import BaseModel, JsonValue

@@ -26,8 +26,8 @@ from yaoki.config.jobs import expand, project_environment
 from yaoki.config.project import Project
 from yaoki.process.child import python_module
 from yaoki.process.keeper import MARKER
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.locks import is_locked, try_lock
 from yaoki.util.proxy import loopback_unproxied
 from yaoki.util.text import one_line

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.ledger.store import begin_run
 from yaoki.memory.recall.hints import prepare_hints
-from yaoki.memory.recall.lessons import lesson_line, lessons_block
+from yaoki.memory.recall.lesson_text import lesson_line, lessons_block
 from yaoki.memory.recall.search import lessons_for
 from yaoki.runs import handover
 from yaoki.runs.plan import RunPlan

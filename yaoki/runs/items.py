@@ -9,16 +9,16 @@ from pathlib import Path
 
 from yaoki.config.limits import Limits
 from yaoki.runs import handover
-from yaoki.runs.branches import branches_of
 from yaoki.runs.cost import SharedBudget
 from yaoki.runs.first_prompt import announce
 from yaoki.runs.item_totals import add_up, joined_events, verdict_of
 from yaoki.runs.plan import RunPlan
 from yaoki.runs.run import Run, open_run
+from yaoki.runs.run_worktree import branches_of
 from yaoki.runs.store.record import Item, Outcome, RunRecord, earlier_runs
 from yaoki.runs.workspace import run_program
 from yaoki.traces.events import Start
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.text import counted, one_line
 from yaoki.watch.ladder import Ladder
 from yaoki.workspace.backlog import parse_backlog, read_backlog

@@ -7,19 +7,19 @@ from datetime import UTC, datetime
 from typing import Protocol
 
 from yaoki.agents.adapter import Adapter, Launch
+from yaoki.agents.own_sessions import mark_supervised
 from yaoki.agents.registry import AGENTS
-from yaoki.agents.supervised import mark_supervised
 from yaoki.config.settings import Job
 from yaoki.heartbeat import HEARTBEAT_FILE, write_heartbeat
 from yaoki.memory.recall.hints import LESSONS_FILE
 from yaoki.process.child import KeptProcess
-from yaoki.process.tail import FileTail
+from yaoki.process.output_readers import FileTail
 from yaoki.runs.run import Run
 from yaoki.runs.store.record import LAST_HEARTBEAT_FILE, earlier_runs
 from yaoki.runs.stream import AgentStream
 from yaoki.traces.events import Start
 from yaoki.traces.lines import json_object
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.sizes import MIB
 from yaoki.watch.judge import Pulse
 

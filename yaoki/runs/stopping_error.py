@@ -31,8 +31,8 @@ from yaoki.traces.events import (
     describe_call,
 )
 from yaoki.traces.formats import open_trace
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.text import clip, one_line
 from yaoki.watch.ladder import Tier
 

@@ -9,7 +9,7 @@ from yaoki.agents.adapter import Adapter
 from yaoki.memory.matching.signatures import error_line
 from yaoki.process.activity import ActivityMeter
 from yaoki.process.child import KeptProcess
-from yaoki.process.tail import FileTail, LineSplitter, OutputTail
+from yaoki.process.output_readers import FileTail, LineSplitter, OutputTail
 from yaoki.runs.recorder import Recorder
 from yaoki.runs.store.writer import RecordWriter
 from yaoki.traces.events import (

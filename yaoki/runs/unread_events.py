@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from yaoki.process.tail import FileTail
+from yaoki.process.output_readers import FileTail
 from yaoki.redaction.redactor import Redactor
 from yaoki.runs.store.record import RunFolder
 from yaoki.traces.events import ApiError, End, Event, Model, Start, ToolEnd, ToolStart, parse_event

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from yaoki.process.child import KeptProcess
-from yaoki.process.tail import OutputTail
+from yaoki.process.output_readers import OutputTail
 from yaoki.runs.run import Run
 from yaoki.runs.store.record import ChangedTest, earlier_runs
 from yaoki.traces.events import Check

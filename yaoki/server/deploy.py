@@ -28,8 +28,8 @@ from yaoki.ops.deployments import Deployment, deployments_file, load_prefect_yam
 from yaoki.ops.scaffold import deployment_name
 from yaoki.ops.schedules import zone_warning
 from yaoki.process.child import python_module
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.text import clip
 
 logger = logging.getLogger(__name__)

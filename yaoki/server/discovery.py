@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from yaoki.config.project import Project, yaoki_home
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.locks import is_locked, try_lock
 
 _PROFILE = """\

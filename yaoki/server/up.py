@@ -37,8 +37,8 @@ from yaoki.server.daemon import Daemon
 from yaoki.server.deploy import Queue, deploy
 from yaoki.server.monitor import RunLog, cancel_runs_of, retry_unstarted_runs
 from yaoki.tasks.server import report_unreported
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.locks import try_lock
 from yaoki.util.text import one_line
 

@@ -13,7 +13,7 @@ from yaoki.traces.readers.base import OwnTrace, Reader
 from yaoki.traces.readers.claude_logs import ClaudeSession, ClaudeStream
 from yaoki.traces.readers.codex_logs import CodexExec, CodexRollout
 from yaoki.traces.readers.gemini_logs import GeminiChat
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 from yaoki.util.errors import InputError
 from yaoki.util.sizes import TRACE_LINE_BYTES
 

@@ -9,7 +9,7 @@ from cachetools import FIFOCache
 from yaoki.calls.shell import Command, parse
 from yaoki.traces.events import ToolEnd, ToolStart, describe_call
 from yaoki.util.text import one_line
-from yaoki.watch.masking import significant_arguments
+from yaoki.watch.normalise import significant_arguments
 
 _MOST_OPEN = 256
 _LONGEST_FILLER = 600

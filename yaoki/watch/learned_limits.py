@@ -11,7 +11,7 @@ from yaoki.traces.events import End, Event, Exit, Intervention, Model, Start, St
 from yaoki.util.text import counted, duration
 from yaoki.watch.calls import Call
 from yaoki.watch.rules.outages import NamedErrors
-from yaoki.watch.rules.stages import HARD_MODEL_FACTOR, Stage
+from yaoki.watch.rules.stalls import HARD_MODEL_FACTOR, Stage
 from yaoki.watch.state import RunState
 
 RUNS_USED = 20

@@ -4,12 +4,12 @@ from yaoki.config.limits import Limits
 from yaoki.traces import events
 from yaoki.traces.events import Event, StopMode
 from yaoki.watch.calls import OpenCalls
-from yaoki.watch.results import Prompts, Results, sounds_like_error
+from yaoki.watch.progress import Prompts, Results, sounds_like_error
 from yaoki.watch.rules.context import Context
 from yaoki.watch.rules.endings import Ending, Work
 from yaoki.watch.rules.loops import UNANSWERED_CALLS
 from yaoki.watch.rules.outages import ModelErrors, NamedErrors
-from yaoki.watch.rules.stages import Stages
+from yaoki.watch.rules.stalls import Stages
 from yaoki.watch.rules.sub_agents import Lanes
 from yaoki.watch.rules.waits import RECENTLY_BUSY_S, Waiting
 

@@ -11,8 +11,8 @@ from typing import Self
 
 import msgspec
 
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.sizes import MIB
 from yaoki.util.text import one_line
 from yaoki.workspace.files import CACHES, walk

@@ -20,7 +20,7 @@ from filelock import FileLock
 from pydantic import BaseModel, Field
 
 from yaoki.process.keeper import MARKER
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 from yaoki.workspace.files import CACHES, copy_small_files, walk
 from yaoki.workspace.git import Checkout, Git, GitError, nul_separated
 

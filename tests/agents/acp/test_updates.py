@@ -17,7 +17,7 @@ from yaoki.agents.acp.updates import Updates
 from yaoki.config.limits import Limits
 from yaoki.config.settings import Job
 from yaoki.traces.events import Alive, End, Intervention, ToolEnd, Usage
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 from yaoki.watch.judge import Judge
 
 WORK = Path("/work-space")

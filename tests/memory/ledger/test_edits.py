@@ -11,7 +11,7 @@ from yaoki.memory.ledger.record import Record
 from yaoki.memory.ledger.store import Ledger, begin_run, end_run
 from yaoki.memory.recall.hints import prepare_hints
 from yaoki.memory.recall.search import ask_for_fix, known_fix
-from yaoki.observers.evidence import remember_trace
+from yaoki.observers.trace_reference import remember_trace
 
 DISK = Record(**row())
 SECRET = "zq81Lm4Kp0Vx"

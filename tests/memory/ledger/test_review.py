@@ -8,7 +8,7 @@ from tests.memory.ledgers import add_by_hand, line, row, rows_in, word, write
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.ledger.store import Ledger, begin_run, end_run
 from yaoki.memory.recall.hints import prepare_hints, take_hint
-from yaoki.memory.recall.lessons import lessons_block
+from yaoki.memory.recall.lesson_text import lessons_block
 from yaoki.memory.recall.search import lessons_for
 from yaoki.memory.recall.shortlist import READ_WHOLE
 

@@ -6,7 +6,7 @@ from tests.memory.ledgers import line, recalled, row, write
 from yaoki.memory.ledger.record import Record
 from yaoki.memory.matching.matcher import ErrorIndex
 from yaoki.memory.recall.search import known_fix, lessons_for, proven_lessons
-from yaoki.memory.recall.usage import count_run
+from yaoki.memory.recall.shown_counts import count_run
 from yaoki.traces.events import Lesson, ToolEnd, ToolStart
 
 OBSERVED = {"evidence": {"calls": [1, 2]}}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.memory.ledgers import add_by_hand, line, recalled, row, word, write
 from yaoki.memory.ledger.record import Record
-from yaoki.memory.recall.lessons import lesson_line, lessons_block
+from yaoki.memory.recall.lesson_text import lesson_line, lessons_block
 from yaoki.memory.recall.shortlist import READ_WHOLE
 
 

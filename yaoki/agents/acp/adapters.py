@@ -12,9 +12,9 @@ from yaoki.config.settings import Job
 from yaoki.process.child import python_module
 from yaoki.traces.events import Alive, End, Event, Usage, parse_event
 from yaoki.traces.lines import json_object
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 
 NUDGE_FILE = "nudge.txt"
 

@@ -9,7 +9,7 @@ from typing import Any
 from acp import schema
 
 from yaoki.traces.events import ToolEnd
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 
 _TOOL_NAME = re.compile(r"[\w./-]{1,100}")
 _EXIT_KEY = re.compile(r"(?i)exit_?(?:code|status)?")

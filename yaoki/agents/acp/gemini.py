@@ -13,12 +13,12 @@ from acp import RequestError, schema
 from yaoki.agents.acp.adapters import Setup
 from yaoki.agents.acp.calls import Call
 from yaoki.agents.acp.updates import Updates
-from yaoki.process.tail import FileTails
+from yaoki.process.output_readers import FileTails
 from yaoki.traces.api_errors import api_error
 from yaoki.traces.events import Alive, ApiError, End, Event, ToolEnd, Usage
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.gemini_logs import bare_output, call_outcome
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 
 _RETRY_NOTICE = re.compile(r"(?s)\[Retry \d+/\d+\] (.*)\. Retrying in (\d{1,6})s\.\.\.")
 _CALLS_COMPARED = 25

@@ -20,11 +20,11 @@ from yaoki.agents.acp.adapters import OPENCODE_DENIED, Setup
 from yaoki.agents.acp.calls import Call
 from yaoki.agents.acp.permissions import denial
 from yaoki.agents.acp.updates import Updates
-from yaoki.process.tail import LineSplitter
+from yaoki.process.output_readers import LineSplitter
 from yaoki.traces.api_errors import api_error
 from yaoki.traces.events import Alive, ApiError, Compaction, End, Event, ToolEnd, ToolStart, Usage
 from yaoki.traces.lines import json_object
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 from yaoki.util.sizes import TOOL_OUTPUT_CHARS
 from yaoki.util.text import clip
 

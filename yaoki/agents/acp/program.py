@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from yaoki.process.tail import LineSplitter, OutputTail
+from yaoki.process.output_readers import LineSplitter, OutputTail
 from yaoki.traces.lines import json_object
 from yaoki.util.sizes import KIB, MIB
 from yaoki.util.text import one_line, plain

@@ -12,8 +12,8 @@ from yaoki.config.settings import Job
 from yaoki.process.child import python_module
 from yaoki.traces.events import Alive, Event, parse_event
 from yaoki.traces.lines import json_object
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 
 
 class TurnRequest(BaseModel):

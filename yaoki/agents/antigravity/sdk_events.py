@@ -18,12 +18,12 @@ from google.antigravity import types
 from google.antigravity.models import DEFAULT_MODEL
 from pydantic import JsonValue
 
-from yaoki.process.tail import FileTail
+from yaoki.process.output_readers import FileTail
 from yaoki.traces.api_errors import api_error
 from yaoki.traces.events import Alive, Compaction, Event, Model, ToolEnd, ToolStart, Usage
 from yaoki.traces.lines import json_object
 from yaoki.traces.readers.antigravity_logs import parse_antigravity_result
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 from yaoki.util.sizes import TOOL_OUTPUT_CHARS
 from yaoki.util.text import clip
 

@@ -14,7 +14,7 @@ import msgspec
 from yaoki.config.project import Project
 from yaoki.memory.ledger.file import LedgerFile, canonical, positions_of
 from yaoki.memory.ledger.line_file import Edit, LineFile, write_lines
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.text import counted
 
 

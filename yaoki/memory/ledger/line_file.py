@@ -16,8 +16,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from yaoki.util.atomic_write import sync_folder, write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import sync_folder, write_atomically
 from yaoki.util.sizes import MIB
 
 _BLOCK_BYTES = MIB

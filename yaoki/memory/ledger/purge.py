@@ -14,7 +14,7 @@ from yaoki.memory.ledger.line_file import Edit
 from yaoki.memory.ledger.record import Record, parse_record
 from yaoki.memory.ledger.store import remember_purge
 from yaoki.memory.ledger.transaction import transaction
-from yaoki.memory.recall.lessons import lesson_line
+from yaoki.memory.recall.lesson_text import lesson_line
 from yaoki.redaction.patterns import MASK
 from yaoki.util.errors import InputError
 

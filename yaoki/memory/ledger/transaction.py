@@ -23,8 +23,8 @@ from yaoki.memory.ledger.guard import Guard
 from yaoki.memory.ledger.line_file import PLACEHOLDER, Edit, LineFile
 from yaoki.memory.ledger.merges import failure_key, is_archived_as
 from yaoki.memory.ledger.record import Record
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 
 _JOURNAL_FILE = ".failures.jsonl.journal"
 _LOCK_WAIT_S = 120

@@ -9,7 +9,7 @@ from yaoki.memory.matching.matcher import ErrorIndex
 from yaoki.memory.recall.held_calls import HOLDS_FILE, claim, index_of, log_lesson
 from yaoki.memory.recall.held_calls import LESSONS_FILE as LESSONS_FILE
 from yaoki.traces.marks import HELD_MARK
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 
 if TYPE_CHECKING:
     from yaoki.config.project import Project
@@ -24,8 +24,8 @@ _MOST_HINTS = 2000
 
 def prepare_hints(project: "Project", folder: Path, redactor: "Redactor | None" = None) -> None:
     """Save the fixes to give before a call and after an error, so that no hook reads the ledger."""
-    from yaoki.memory.recall.holds import hold_of, records_to_hold
-    from yaoki.memory.recall.lessons import error_hint, held_reason
+    from yaoki.memory.recall.choose_holds import hold_of, records_to_hold
+    from yaoki.memory.recall.lesson_text import error_hint, held_reason
     from yaoki.memory.recall.search import for_agent, proven_lessons
 
     records = proven_lessons(project, _MOST_HINTS)

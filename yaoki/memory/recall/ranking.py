@@ -11,7 +11,7 @@ from functools import cached_property
 
 from yaoki.memory.ledger.record import Record, is_observed, lesson_key, withhold_harm
 from yaoki.memory.matching.matcher import ErrorIndex
-from yaoki.memory.recall.usage import Usage
+from yaoki.memory.recall.shown_counts import Usage
 from yaoki.memory.recall.usefulness import edits_a_file
 from yaoki.util.text import one_line
 

@@ -18,7 +18,7 @@ from yaoki.memory.matching.matcher import ErrorIndex
 from yaoki.memory.matching.signatures import error_line, signature, wording
 from yaoki.memory.recall.ranking import Dated, Request, by_error, precedence, rank
 from yaoki.memory.recall.shortlist import shortlist
-from yaoki.memory.recall.usage import read_usage
+from yaoki.memory.recall.shown_counts import read_usage
 from yaoki.memory.recall.usefulness import is_worth_a_place, without_useless_fix
 from yaoki.redaction.redactor import Redactor
 from yaoki.util.errors import InputError

@@ -14,7 +14,7 @@ from yaoki.memory.ledger.transaction import read_ledger
 from yaoki.memory.matching.groups import first_wordings
 from yaoki.memory.matching.matcher import ErrorIndex
 from yaoki.memory.matching.signatures import signature
-from yaoki.memory.recall.usage import read_usage
+from yaoki.memory.recall.shown_counts import read_usage
 from yaoki.memory.recall.usefulness import without_useless_fix
 from yaoki.redaction.redactor import Redactor
 

@@ -10,7 +10,7 @@ import pygal  # type: ignore[import-untyped]
 
 from yaoki.config.project import Project
 from yaoki.memory.report.figures import Report
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.text import counted, duration, one_line
 
 NOTHING_TO_REPORT = "No failure or run is on record for this period."

@@ -16,7 +16,7 @@ import msgspec
 
 from yaoki.config.project import Project
 from yaoki.runs.store.record import Outcome, RunFolder, RunRecord
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 
 
 class ListedRun(msgspec.Struct):

@@ -14,8 +14,8 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from yaoki.config.project import Project
 from yaoki.heartbeat import HEARTBEAT_FILE
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.locks import is_locked
 
 logger = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from yaoki.config.jobs import RunRequest
 from yaoki.config.project import Project
 from yaoki.redaction.patterns import MASK
 from yaoki.runs.store.record import RunFolder, RunRecord
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 
 
 def save_request(project: Project, folder: RunFolder, request: RunRequest) -> None:

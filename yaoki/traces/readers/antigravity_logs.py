@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from yaoki.traces.events import Alive, ApiError, Compaction, End, Event, Model
 from yaoki.traces.lines import json_value
 from yaoki.traces.readers.base import Reader, ToolResult
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 
 _TIMES = re.compile(r"\s*(?:Created At: \S+\s*)?(?:Completed At: (\S+)\s*)?")
 _EXIT_CODE = re.compile(

@@ -11,7 +11,7 @@ from yaoki.traces.readers.base import Reader, ToolResult
 from yaoki.traces.readers.claude_logs import parse_claude_result
 from yaoki.traces.readers.codex_logs import parse_codex_result
 from yaoki.traces.readers.gemini_logs import parse_gemini_shell_result
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 
 _PARSER_BY_TOOL = {
     "run_shell_command": parse_gemini_shell_result,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from yaoki.traces.events import Alive, ApiError, Compaction, End, Event, Model
 from yaoki.traces.readers.base import Reader, ToolResult
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\b")
 _ERROR_CODES = ("error", "api_error", "api_error_type", "api_error_code")

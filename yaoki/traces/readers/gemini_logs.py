@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from yaoki.traces.events import End, Event, Model
 from yaoki.traces.readers.base import Reader, ToolResult
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 
 # The shell tool's own closing lines. A command may print "Exit Code: 1" too, but not there.
 _TRAILER = re.compile(

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from yaoki.traces.events import Usage
-from yaoki.traces.readers.node import Node
+from yaoki.traces.readers.loose_json import Node
 
 _CLAUDE_INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 

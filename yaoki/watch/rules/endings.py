@@ -7,7 +7,7 @@ from yaoki.calls.todo_list import Item, Status, TodoList, is_todo_tool
 from yaoki.traces.events import Check, End, Exit, Start, StopMode
 from yaoki.util.text import clip, counted, one_line
 from yaoki.watch.calls import Call
-from yaoki.watch.results import Result
+from yaoki.watch.progress import Result
 from yaoki.watch.rules.final_reply import FinalReply
 from yaoki.watch.verdicts import Stop
 

@@ -9,7 +9,7 @@ from cachetools import FIFOCache
 from yaoki.traces.events import StopMode
 from yaoki.util.text import one_line
 from yaoki.watch.calls import Call, shell_line
-from yaoki.watch.results import Result
+from yaoki.watch.progress import Result
 from yaoki.watch.verdicts import Stop
 
 FAILURES_ALIKE = 7

@@ -8,8 +8,8 @@ from yaoki.config.limits import Limits
 from yaoki.traces.events import StopMode
 from yaoki.util.text import duration, one_line
 from yaoki.watch.calls import Call
-from yaoki.watch.masking import masked
-from yaoki.watch.results import Result
+from yaoki.watch.normalise import masked
+from yaoki.watch.progress import Result
 from yaoki.watch.rules.failures import FailuresAlike, MalformedBatches, UnchangedFailure
 from yaoki.watch.rules.waits import Waiting, pause_of, wait_limit
 from yaoki.watch.verdicts import Stop

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from yaoki.config.limits import Limits
 from yaoki.traces.events import describe_call
 from yaoki.util.text import duration
-from yaoki.watch.results import Result
+from yaoki.watch.progress import Result
 
 ENDED_JOB_S = 1800
 WAIT_S = 3600

@@ -1,6 +1,6 @@
 import pytest
 
-from yaoki.watch.masking import masked, significant_arguments
+from yaoki.watch.normalise import masked, significant_arguments
 
 
 @pytest.mark.parametrize(

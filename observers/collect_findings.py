@@ -12,7 +12,7 @@ from yaoki.config.limits import Limits
 from yaoki.memory.ledger.record import digest
 from yaoki.memory.matching.signatures import signature
 from yaoki.observers.failed_calls import MOST_ERRORS, FailedCalls
-from yaoki.observers.failures.calls import Call
+from yaoki.observers.failures.call_outcome import Call
 from yaoki.observers.failures.families import REPLY_FORM, family_of
 from yaoki.observers.failures.written_files import WrittenFiles
 from yaoki.observers.findings import Finding

@@ -19,8 +19,8 @@ from yaoki.runs.run import Run
 from yaoki.runs.store.record import DiffSize, Outcome, RunFolder, RunRecord, earlier_runs
 from yaoki.runs.store.writer import RecordWriter
 from yaoki.runs.workspace import run_program
+from yaoki.util.atomic_write import write_atomically
 from yaoki.util.errors import InputError
-from yaoki.util.files import write_atomically
 from yaoki.util.locks import try_lock
 from yaoki.util.text import counted, one_line
 from yaoki.workspace.backlog import counterparts, parse_backlog, read_backlog, with_outcomes

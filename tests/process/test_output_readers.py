@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from yaoki.process.tail import LineSplitter, OutputTail
+from yaoki.process.output_readers import LineSplitter, OutputTail
 
 
 @given(st.lists(st.text("aé七 ", min_size=1).map(lambda text: f"<{text}>")), st.integers(1, 9))

@@ -6,7 +6,7 @@ from yaoki.config.limits import Limits
 from yaoki.traces.events import Beat, StopMode
 from yaoki.util.text import duration, one_line
 from yaoki.watch.calls import Call, OpenCalls
-from yaoki.watch.results import sounds_like_error
+from yaoki.watch.progress import sounds_like_error
 from yaoki.watch.rules.waits import WAIT_S
 from yaoki.watch.verdicts import Stop
 

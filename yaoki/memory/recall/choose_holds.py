@@ -13,7 +13,7 @@ from yaoki.memory.ledger.store import Forgotten
 from yaoki.memory.ledger.transaction import read_ledger, transaction
 from yaoki.memory.recall.held_calls import Hold, commands_in, step_name
 from yaoki.memory.recall.ranking import precedence
-from yaoki.util.files import write_atomically
+from yaoki.util.atomic_write import write_atomically
 
 _QUOTED = re.compile(r"`([^`]+)`")
 _REPLACES_CALL = re.compile(r"(?i)\b(?:in place of|instead|rather than)\b")

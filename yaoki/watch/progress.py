@@ -10,7 +10,7 @@ from yaoki.traces.events import StopMode, ToolEnd, describe_call
 from yaoki.util.sizes import TOOL_OUTPUT_CHARS
 from yaoki.util.text import clip, one_line
 from yaoki.watch.calls import Call, shell_line
-from yaoki.watch.masking import masked, without_echo
+from yaoki.watch.normalise import masked, without_echo
 from yaoki.watch.verdicts import Stop
 
 _REMEMBERED = 1024
