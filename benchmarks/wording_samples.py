@@ -111,7 +111,8 @@ def plan(traps: Sequence[Trap]) -> Iterator[Series]:
     for group in groups:
         yield from (list(_at_start(group, wording)) for wording in (CONTROL, SHIPPED))
         yield from map(_fitting_calls, group)
-    yield from (list(_at_start(group, TOOL_ONLY)) for group in groups)
+    rivals = [wording for wording in BLOCKS if wording not in (CONTROL, SHIPPED)]
+    yield from (list(_at_start(group, wording)) for group in groups for wording in rivals)
     yield from (_unfitting_calls(trap) for trap in traps if trap.other_command)
 
 
