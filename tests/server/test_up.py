@@ -250,7 +250,8 @@ def test_after_missed_nights_a_job_runs_once_and_status_names_the_rest(night, up
     assert (late["state"], len(late["skipped"])) == ("completed", 2)
 
 
-def test_missed_monthly_runs_are_caught_up_once_with_a_chart(up):
+def test_missed_monthly_runs_are_caught_up_once_with_a_chart(night, up):
+    ask_yaoki(night, up, "add", "disk full", "empty the cache")  # something to chart
     runs = [up.trigger("monthly/site", days_late=days) for days in (40, 10)]
     assert sorted(map(up.end_of, runs)) == ["Completed", "Skipped"]
     (report,) = up.ask("/artifacts/filter", {"artifacts": {"key": {"like_": "monthly-report-"}}})
