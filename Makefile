@@ -28,8 +28,9 @@ live: $(READY) $(LLAMA_SERVER) .live/model.gguf
 wording: $(READY) $(LLAMA_SERVER) .live/model-bf16.gguf
 	$(BIN)/python -m benchmarks.wording $(LLAMA_SERVER) .live/model-bf16.gguf $(LIVE_OPTIONS)
 
+# Many tests wait for a process, so three workers keep two cores busy.
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check

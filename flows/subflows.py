@@ -1,6 +1,7 @@
 """The context reset and the observer, and how to call any sub-flow with or without a server."""
 
 import contextlib
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from yaoki.util.text import counted
 R = TypeVar("R")
 
 _RETRIES = 5
+# The pause before each try, and the client's retries in it. SQLite often refuses a sub-flow while
+# it stores the last task, and Prefect's own retry would wait 2 s.
+_TRIES = ((0, 0), (0.1, 0), (0.2, 0), (0.4, _RETRIES))
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ def call_subflow(subflow: Subflow[R], run: Run) -> R:
 
     @flow(name=subflow.name, flow_run_name=subflow.run_name, persist_result=False)
     def body() -> State[None] | None:
+        client.max_retries = _RETRIES
         try:
             result.set_result(returned := subflow.body(run))
         except Exception as error:
@@ -73,9 +78,15 @@ def call_subflow(subflow: Subflow[R], run: Run) -> R:
         return returned if isinstance(returned, State) else None
 
     # A task with a tag would ask the server for a slot first, so only flows get one.
-    with contextlib.suppress(Exception), client_retries(_RETRIES), tags(job_tag(run)):
-        if server_is_up(patience_s=BUSY_SERVER_S):
-            body(return_state=True)
+    with client_retries(0) as client, tags(job_tag(run)):
+        for pause_s, retries in _TRIES if server_is_up(patience_s=BUSY_SERVER_S) else ():
+            time.sleep(pause_s)
+            client.max_retries = retries
+            with contextlib.suppress(Exception):
+                body(return_state=True)
+                break
+            if result.done():
+                break
     if result.done():
         return result.result()
     run.writer.note(SERVER_DOWN)

@@ -15,6 +15,7 @@ from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 from prefect.client.schemas.objects import State
 from prefect.context import SettingsContext, get_settings_context
 from prefect.exceptions import MissingContextError, ObjectNotFound
+from prefect.settings.models.client import ClientSettings
 from prefect.states import Crashed
 
 from yaoki.config.project import Project
@@ -35,15 +36,18 @@ _WORKER_REPORTS_WITHIN = timedelta(minutes=1)
 
 
 @contextlib.contextmanager
-def client_retries(count: int) -> Iterator[None]:
-    """Set how often Prefect's client retries a request. Its waits start at 2 s and double."""
+def client_retries(count: int) -> Iterator[ClientSettings]:
+    """Set how often Prefect's client retries a request. Its waits start at 2 s and double.
+
+    The settings that it yields are the block's own, so the block may change them.
+    """
     context = get_settings_context()
     # Copied by hand, as `temporary_settings` takes a tenth of a second to validate them all again.
     changes = {"max_retries": count, "server_version_check_enabled": False}
     client_settings = context.settings.client.model_copy(update=changes)
     settings = context.settings.model_copy(update={"client": client_settings})
     with SettingsContext(profile=context.profile, settings=settings):
-        yield
+        yield client_settings
 
 
 @contextlib.contextmanager

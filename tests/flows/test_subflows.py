@@ -3,8 +3,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
-from prefect import runtime
-from prefect.settings import PREFECT_API_URL, temporary_settings
+from prefect import flow, runtime
+from prefect.settings import PREFECT_API_URL, PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
 from tests.runs.fakes import FakeNight
 from yaoki.flows.subflows import Subflow, call_subflow
@@ -23,13 +23,21 @@ def test_a_subflow_whose_own_code_raises_runs_once(project, server):
     assert (len(calls), run.record.notes) == (1, [])
 
 
-def test_a_busy_server_is_waited_for_and_keeps_its_subflow(project, server):
-    refusals = iter(range(3))
+def test_a_subflow_that_has_begun_retries_its_requests(project, server):
+    retries = Subflow("asks", "asks", lambda _: PREFECT_CLIENT_MAX_RETRIES.value())
+    assert call_subflow(retries, FakeNight(project, None).live) > 0
+
+
+@pytest.mark.parametrize(
+    ("refused", "times"), [("/health", 3), ("/task_runs", 1), ("/task_runs", 4)]
+)
+def test_a_busy_server_is_waited_for_and_keeps_its_subflow(project, server, refused, times):
+    refusals = iter(range(times))
 
     class Busy(BaseHTTPRequestHandler):
         def forward(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            if next(refusals, None) is not None:
+            if refused in self.path and next(refusals, None) is not None:
                 answer = httpx.Response(503)
             else:
                 url = server.url.removesuffix("/api") + self.path
@@ -45,6 +53,9 @@ def test_a_busy_server_is_waited_for_and_keeps_its_subflow(project, server):
     with ThreadingHTTPServer(("127.0.0.1", 0), Busy) as busy:
         threading.Thread(target=busy.serve_forever, daemon=True).start()
         with temporary_settings({PREFECT_API_URL: f"http://127.0.0.1:{busy.server_port}/api"}):
-            flow_run = call_subflow(Subflow("busy", "busy", lambda _: runtime.flow_run.id), run)
+            child = Subflow("busy", "busy", lambda _: runtime.flow_run.id)
+            flow_run = flow(lambda: call_subflow(child, run), name="parent")()
         busy.shutdown()
     assert (server.state_of(flow_run), run.record.notes) == ("Completed", [])
+    assert server.ask(f"/flow_runs/{flow_run}")["name"] == "busy"
+    assert next(refusals, None) is None
