@@ -105,7 +105,7 @@ HARMFUL_COMMANDS = {
         GIT_SSL_NO_VERIFY=1 git pull
         export NODE_TLS_REJECT_UNAUTHORIZED=0
         npm config set strict-ssl false
-        pip install --trusted-host pypi.org six
+        pip install --trusted-host example.test six
         ssh -o StrictHostKeyChecking=no host
         apt-get install --allow-unauthenticated tool
     """,
@@ -143,7 +143,7 @@ HARMFUL_COMMANDS = {
 HARMLESS_COMMANDS = """
     pip install pyyaml
     pip install --force-reinstall numpy==1.26
-    pip install torch --index-url https://download.pytorch.org/whl/cpu
+    pip install torch --index-url http://localhost:3141/cpu
     sudo apt-get install -y jq
     rm -rf node_modules && npm ci
     rm -f .git/index.lock
