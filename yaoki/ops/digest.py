@@ -50,7 +50,7 @@ def compose_digest(project: Project, api: Api | None = None, now: datetime | Non
         news[run.job].append(run)
     statuses = job_statuses(project, deployments, now, including=news)
     jobs = sorted(
-        (_JobNews(job, news[job.job]) for job in statuses if not _is_only_a_step(job)),
+        (_JobNews(job, news[job.job]) for job in statuses if not job.is_only_a_step),
         key=lambda job: (not job.status.needs_attention, not job.failures, not job.is_off),
     )
     parts = ["\n".join(job.lines(project, now)) for job in jobs]
@@ -136,10 +136,6 @@ def _not_yet_sent(project: Project, ended: Sequence[ListedRun], now: datetime) -
 
 def _sent_file(project: Project) -> Path:
     return project.state / "digest-sent.json"
-
-
-def _is_only_a_step(job: JobStatus) -> bool:
-    return bool(job.step_of) and job.state == "never run"
 
 
 def _tally(jobs: Sequence[_JobNews]) -> str:

@@ -56,6 +56,11 @@ class JobStatus:
         return self.state in ("missed", Outcome.FAILED, Outcome.BLOCKED, Outcome.CANCELLED)
 
     @property
+    def is_only_a_step(self) -> bool:
+        """Whether it has run, if at all, only as a step of another job."""
+        return bool(self.step_of) and self.state == "never run"
+
+    @property
     def current(self) -> RunResult | None:
         """The run that its state is that of, if any."""
         if self.live:

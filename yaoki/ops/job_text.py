@@ -44,7 +44,7 @@ def job_lines(
     job: JobStatus, project: Project, now: datetime, *, anywhere: bool = False
 ) -> Iterator[str]:
     """Yield the job's state, and then the lines that explain it, the most pressing first."""
-    if job.step_of and job.state == "never run":
+    if job.is_only_a_step:
         yield f"{one_line(job.job)}: a step of {', '.join(job.step_of)}"
         return
     yield f"{one_line(job.job)}: {job.state}"

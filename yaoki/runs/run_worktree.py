@@ -1,6 +1,5 @@
 """A run's worktree: make it, set it up, save the work when the run ends, and prune old ones."""
 
-import contextlib
 import logging
 import secrets
 import shlex
@@ -32,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 _LOCK_FILE = "in-use.lock"
 _DAY_S = 86_400
+_SET_ASIDE = f"{BRANCH_PREFIX}/set-aside"
 
 
 class _Box(NamedTuple):
@@ -103,9 +103,10 @@ def prune_worktrees(project: Project) -> None:
         jobs_seen.add(job)
         try:
             if is_old and (lock := try_lock(worktree.folder / _LOCK_FILE)):
-                with contextlib.ExitStack() as held:
-                    held.callback(lock.release)
+                try:
                     _remove(worktree)
+                finally:
+                    lock.release()
         except (InputError, OSError) as error:
             logger.warning("The old worktree %s was left in place: %s", worktree.path, error)
 
@@ -121,8 +122,8 @@ def _make_worktree(run: Run) -> Worktree:
     """A resumed run continues the earlier one's branch, in its worktree if that is still there."""
     project, record = run.plan.project, run.record
     checkout = Checkout.around(run.plan.job.workspace)
-    slug, aside = _slug(record.job), f"{BRANCH_PREFIX}/set-aside"
-    checkout.check_can_branch_under(f"{BRANCH_PREFIX}/{slug}", aside, f"{aside}/{slug}")
+    slug = _slug(record.job)
+    checkout.check_can_branch_under(f"{BRANCH_PREFIX}/{slug}", _SET_ASIDE, f"{_SET_ASIDE}/{slug}")
     earlier = [each for _, each in earlier_runs(project, record) if each.checkout == checkout.root]
     for path in filter(None, (each.worktree for each in earlier)):
         if (old := Worktree.load(path.parent, record.run_id)) and run.hold(old.folder / _LOCK_FILE):
@@ -163,7 +164,7 @@ def _note_what_it_lacks(run: Run, checkout: Checkout, worktree: Worktree) -> Non
 def _save_leftovers(worktree: Worktree) -> None:
     """Someone may have worked in it since its run ended."""
     job = worktree.state.branch.split("/")[1]
-    branch = f"{BRANCH_PREFIX}/set-aside/{job}/{worktree.folder.name}-left-{secrets.token_hex(2)}"
+    branch = f"{_SET_ASIDE}/{job}/{worktree.folder.name}-left-{secrets.token_hex(2)}"
     if worktree.holds_work and worktree.save_to(branch, "Unverified: left in an old worktree"):
         logger.warning("Changes that were left in %s are now on %s.", worktree.path, branch)
 
@@ -241,7 +242,7 @@ def _message(record: RunRecord, key: str | None) -> str:
 
 
 def _side_branch(record: RunRecord) -> str:
-    return f"{BRANCH_PREFIX}/set-aside/{_slug(record.job)}/{record.run_id}"
+    return f"{_SET_ASIDE}/{_slug(record.job)}/{record.run_id}"
 
 
 def _slug(job: str) -> str:
